@@ -1,0 +1,61 @@
+"""The way in for `podshed fn run` and `podshed render`: a broker to call, and a `docker` for children."""
+
+from __future__ import annotations
+
+import os
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from podshed.functions import client
+from podshed.functions.calls import Call, Caller, Result
+from podshed.functions.shim import write_shim
+
+if TYPE_CHECKING:
+    from podshed.functions.settings import Settings
+
+
+class Runner:
+    def __init__(self, caller: Caller, shim_folder: Path) -> None:
+        self.caller = caller
+        self._shim_folder = shim_folder
+
+    def call(self, call: Call, stdin: bytes) -> Result:
+        """Runs one function. Any failure but the function's own is a PodshedError with exit code 125."""
+        return client.run(self.caller, call, stdin)
+
+    def prepare(self, calls: Iterable[Call]) -> None:
+        """Starts a pod for each of these calls, and returns at once. What fails, fails in `call`."""
+        client.prepare(self.caller, list(calls))
+
+    def environment(self, base: Mapping[str, str]) -> dict[str, str]:
+        """`base`, with a `docker` first on PATH that calls on this runner's terms."""
+        path = os.pathsep.join([str(self._shim_folder), base.get("PATH", os.defpath)])
+        return {**base, "PATH": path}
+
+
+@contextmanager
+def open_runner(
+    *,
+    project: str | None = None,
+    deadline: float | None = None,
+    mount_root: Path | None = None,
+    settings: Settings | None = None,
+) -> Iterator[Runner]:
+    """Uses $PODSHED_BROKER, else a broker of its own, which needs no cluster until the first call.
+
+    `deadline` is a value of `time.time()`. `settings` default to the PODSHED_* variables.
+    """
+    with ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="podshed-")))
+        socket = os.environ.get("PODSHED_BROKER")
+        if not socket:
+            from podshed.functions.embedded import embedded_broker
+
+            socket = stack.enter_context(embedded_broker(folder, settings))
+        root = str(mount_root.resolve()) if mount_root else None
+        caller = Caller(str(Path(socket).absolute()), project, deadline, root)
+        write_shim(folder / "bin", caller)
+        yield Runner(caller, folder / "bin")
