@@ -1,0 +1,3 @@
+from podshed.cli.main import main
+
+main()

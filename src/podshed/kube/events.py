@@ -1,0 +1,72 @@
+"""Events, written in the background: a slow or refused Event never holds up the work that it describes."""
+
+import asyncio
+import hashlib
+from contextlib import suppress
+from datetime import UTC, datetime
+
+import msgspec
+import structlog
+
+from podshed.errors import printable
+from podshed.kube.client import ApiError, Client, Json, KubeError
+from podshed.kube.objects import Metadata, Owner
+from podshed.kube.resources import EVENTS, Resource
+
+_BACKLOG = 1000
+_MESSAGE_LENGTH = 1000
+
+log = structlog.get_logger()
+
+
+def reference(resource: Resource, metadata: Metadata) -> Owner:
+    return Owner(resource.api_version, resource.kind, metadata.name, metadata.uid)
+
+
+class Events:
+    """Needs `create` on events. Nothing is sent unless `run` is running."""
+
+    def __init__(self, client: Client, component: str) -> None:
+        self._client, self._component = client, component
+        self._backlog: asyncio.Queue[Json] = asyncio.Queue(_BACKLOG)
+
+    def emit(self, namespace: str, about: Owner, reason: str, message: str, *, warning: bool = False) -> None:
+        """The same words about the same object make one Event, whichever process says them, and how often."""
+        digest = hashlib.sha256(f"{about.uid}\0{reason}\0{message}".encode(errors="replace")).hexdigest()
+        now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+        event = {
+            "metadata": {"namespace": namespace, "name": f"{about.name[:200].rstrip('.-')}.{digest[:16]}"},
+            "involvedObject": {
+                "apiVersion": about.api_version,
+                "kind": about.kind,
+                "namespace": namespace,
+                "name": about.name,
+                "uid": about.uid,
+            },
+            "type": "Warning" if warning else "Normal",
+            "reason": reason,
+            "message": printable(message)[:_MESSAGE_LENGTH],
+            "source": {"component": self._component},
+            "firstTimestamp": now,
+            "lastTimestamp": now,
+            "count": 1,
+        }
+        with suppress(asyncio.QueueFull):
+            self._backlog.put_nowait(event)
+
+    async def run(self) -> None:
+        try:
+            while True:
+                await self._send(await self._backlog.get())
+        finally:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(1):
+                    while not self._backlog.empty():
+                        await self._send(self._backlog.get_nowait())
+
+    async def _send(self, event: Json) -> None:
+        try:
+            await self._client.create(EVENTS, event["metadata"]["namespace"], event, into=msgspec.Raw)
+        except KubeError as error:
+            if not (isinstance(error, ApiError) and error.status == 409):
+                log.warning("can't write an event", reason=event["reason"], error=str(error))

@@ -1,0 +1,141 @@
+"""The fields that podshed reads from Kubernetes objects. All others are skipped while decoding."""
+
+from datetime import datetime
+
+import msgspec
+
+
+class Fields(msgspec.Struct, rename="camel", frozen=True, gc=False):
+    """Base of every partial view of an object. Decoded data has no cycles, hence no garbage collection."""
+
+
+class Owner(Fields, frozen=True):
+    api_version: str
+    kind: str
+    name: str
+    uid: str
+    controller: bool = False
+
+
+class Metadata(Fields, frozen=True):
+    name: str = ""
+    namespace: str = ""
+    uid: str = ""
+    resource_version: str = ""
+    generation: int = 0
+    creation_timestamp: datetime | None = None
+    deletion_timestamp: datetime | None = None
+    labels: dict[str, str] = {}
+    annotations: dict[str, str] = {}
+    owner_references: tuple[Owner, ...] = ()
+
+    @property
+    def controller(self) -> Owner | None:
+        return next((owner for owner in self.owner_references if owner.controller), None)
+
+
+class Object(Fields, frozen=True):
+    metadata: Metadata
+
+
+class ConfigMap(Object, frozen=True):
+    data: dict[str, str] = {}
+
+
+class Port(Fields, frozen=True):
+    host_port: int = 0
+
+
+class Container(Fields, frozen=True):
+    name: str
+    image: str = ""
+    restart_policy: str = ""
+    ports: tuple[Port, ...] = ()
+
+
+class ClaimSource(Fields, frozen=True):
+    claim_name: str
+
+
+class Volume(Fields, frozen=True):
+    persistent_volume_claim: ClaimSource | None = None
+
+
+class PodSpec(Fields, frozen=True):
+    node_name: str = ""
+    restart_policy: str = "Always"
+    priority: int = 0
+    active_deadline_seconds: int | None = None
+    containers: tuple[Container, ...] = ()
+    init_containers: tuple[Container, ...] = ()
+    ephemeral_containers: tuple[Container, ...] = ()
+    volumes: tuple[Volume, ...] = ()
+
+
+class Waiting(Fields, frozen=True):
+    reason: str = ""
+    message: str = ""
+
+
+class Running(Fields, frozen=True):
+    started_at: datetime | None = None
+
+
+class Terminated(Fields, frozen=True):
+    exit_code: int = 0
+    reason: str = ""
+    message: str = ""
+    started_at: datetime | None = None
+    finished_at: datetime | None = None
+
+
+class ContainerState(Fields, frozen=True):
+    waiting: Waiting | None = None
+    running: Running | None = None
+    terminated: Terminated | None = None
+
+
+class ContainerStatus(Fields, frozen=True):
+    name: str
+    image: str = ""
+    image_id: str = msgspec.field(default="", name="imageID")
+    ready: bool = False
+    restart_count: int = 0
+    state: ContainerState = ContainerState()
+    last_state: ContainerState = ContainerState()
+
+
+class Condition(Fields, frozen=True):
+    type: str
+    status: str = ""
+    reason: str = ""
+    message: str = ""
+    last_transition_time: datetime | None = None
+
+
+class PodStatus(Fields, frozen=True):
+    phase: str = ""
+    reason: str = ""
+    message: str = ""
+    start_time: datetime | None = None
+    conditions: tuple[Condition, ...] = ()
+    container_statuses: tuple[ContainerStatus, ...] = ()
+    init_container_statuses: tuple[ContainerStatus, ...] = ()
+    ephemeral_container_statuses: tuple[ContainerStatus, ...] = ()
+
+
+class Pod(Object, frozen=True):
+    spec: PodSpec = PodSpec()
+    status: PodStatus = PodStatus()
+
+    def condition(self, kind: str) -> Condition | None:
+        return next((found for found in self.status.conditions if found.type == kind), None)
+
+    @property
+    def ready(self) -> bool:
+        found = self.condition("Ready")
+        return found is not None and found.status == "True"
+
+    @property
+    def finished(self) -> bool:
+        return self.status.phase in ("Succeeded", "Failed")

@@ -1,0 +1,82 @@
+"""The one work queue: a key is handled by one worker at a time, and again if it was added meanwhile."""
+
+import asyncio
+import random
+from collections import deque
+from collections.abc import Awaitable, Callable, Hashable
+from typing import Generic, TypeVar
+
+import structlog
+
+from podshed.errors import PodshedError
+
+Key = TypeVar("Key", bound=Hashable)
+
+_FIRST_RETRY_SECONDS = 0.25
+_LAST_RETRY_SECONDS = 60.0
+
+log = structlog.get_logger()
+
+
+class WorkQueue(Generic[Key]):
+    """`handle` returns the seconds until it wants the key again, or None. If it raises, it is retried."""
+
+    def __init__(self, handle: Callable[[Key], Awaitable[float | None]], *, workers: int = 8) -> None:
+        self._handle, self._workers = handle, workers
+        self._line: deque[Key] = deque()
+        self._wanted: set[Key] = set()
+        self._running: set[Key] = set()
+        self._timers: dict[Key, asyncio.TimerHandle] = {}
+        self._failures: dict[Key, int] = {}
+        self._has_work = asyncio.Event()
+
+    def __len__(self) -> int:
+        return len(self._wanted)
+
+    def add(self, key: Key, *, urgent: bool = False) -> None:
+        """An urgent key goes to the front, so that a backlog doesn't delay it."""
+        if key not in self._running and (urgent or key not in self._wanted):
+            (self._line.appendleft if urgent else self._line.append)(key)
+            self._has_work.set()
+        self._wanted.add(key)
+
+    async def run(self) -> None:
+        try:
+            async with asyncio.TaskGroup() as workers:
+                for _ in range(self._workers):
+                    workers.create_task(self._work())
+        finally:
+            for timer in self._timers.values():
+                timer.cancel()
+
+    async def _work(self) -> None:
+        while True:
+            while not self._line:
+                self._has_work.clear()
+                await self._has_work.wait()
+            key = self._line.popleft()
+            if key not in self._wanted or key in self._running:
+                continue  # its urgent twin went first
+            self._wanted.remove(key)
+            if timer := self._timers.pop(key, None):
+                timer.cancel()
+            self._running.add(key)
+            delay = await self._attempt(key)
+            self._running.remove(key)
+            if key in self._wanted:
+                self._line.appendleft(key)
+            elif delay is not None:
+                self._timers[key] = asyncio.get_running_loop().call_later(delay, self.add, key)
+            await asyncio.sleep(0)  # a backlog that needs no I/O must not starve watches and the Lease
+
+    async def _attempt(self, key: Key) -> float | None:
+        try:
+            delay = await self._handle(key)
+        except Exception as error:
+            failures = self._failures[key] = self._failures.get(key, 0) + 1
+            unexpected = not isinstance(error, PodshedError)
+            log.warning("will try again", key=str(key), error=str(error), exc_info=unexpected)
+            pause = min(_FIRST_RETRY_SECONDS * 2.0 ** min(failures - 1, 10), _LAST_RETRY_SECONDS)
+            return pause * random.uniform(0.8, 1)
+        self._failures.pop(key, None)
+        return delay

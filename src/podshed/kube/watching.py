@@ -1,0 +1,184 @@
+"""The one watch loop: list, follow, and list again whenever the server has lost our place.
+
+A watch can go silent without closing. The server is asked to end each one after a minute or two, so a longer
+silence means a dead connection.
+"""
+
+import asyncio
+import random
+from collections.abc import AsyncGenerator, AsyncIterator, Callable
+from contextlib import aclosing
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+import aiohttp
+import msgspec
+
+from podshed.kube.client import ApiError, Client, KubeError
+from podshed.kube.objects import Fields, Object
+from podshed.kube.resources import Resource
+
+T = TypeVar("T")
+ObjectT = TypeVar("ObjectT", bound=Object)
+
+WATCH_SECONDS = 60
+SILENCE_MARGIN_SECONDS = 10
+_MAX_PAUSE_SECONDS = 5.0
+
+
+@dataclass(frozen=True)
+class Listed(Generic[T]):
+    """Everything that matches now. What the reader knew of and isn't here has been deleted."""
+
+    objects: list[T]
+
+
+@dataclass(frozen=True)
+class Changed(Generic[T]):
+    object: T
+
+
+@dataclass(frozen=True)
+class Removed(Generic[T]):
+    """Deleted, or no longer matching the selector."""
+
+    object: T
+
+
+@dataclass(frozen=True)
+class Interrupted:
+    """The watch failed, and tries again if the reader goes on."""
+
+    error: KubeError
+
+
+class _Line(msgspec.Struct):
+    type: str
+    object: msgspec.Raw
+
+
+class _Version(Fields, frozen=True):
+    resource_version: str = ""
+
+
+class _Versioned(Fields, frozen=True):
+    metadata: _Version = _Version()
+    code: int = 500
+
+
+async def watch(
+    client: Client,
+    resource: Resource,
+    namespace: str | None,
+    *,
+    into: type[T],
+    labels: str = "",
+    fields: str = "",
+) -> AsyncGenerator[Listed[T] | Changed[T] | Removed[T] | Interrupted, None]:
+    """Never ends. Wrap it in `contextlib.aclosing` if you may leave early."""
+    version = ""
+    failures = 0
+    while True:
+        try:
+            if not version:
+                objects: list[T] = []
+                async for page in client.pages(resource, namespace, into=into, labels=labels, fields=fields):
+                    objects += page.items or ()
+                version = page.metadata.resource_version
+                yield Listed(objects)
+                del objects, page  # or they would stay in memory for as long as the watch runs
+            seconds = random.randint(WATCH_SECONDS, 2 * WATCH_SECONDS)
+            params = {
+                "watch": "true",
+                "allowWatchBookmarks": "true",
+                "resourceVersion": version,
+                "timeoutSeconds": str(seconds),
+                "labelSelector": labels,
+                "fieldSelector": fields,
+            }
+            timeout = aiohttp.ClientTimeout(sock_connect=5, sock_read=seconds + SILENCE_MARGIN_SECONDS)
+            path = resource.path(namespace)
+            async with client.stream("GET", path, params=params, timeout=timeout) as response:
+                async for text in _lines(response):
+                    line = msgspec.json.decode(text, type=_Line)
+                    header = msgspec.json.decode(line.object, type=_Versioned)
+                    if line.type == "ERROR":
+                        raise ApiError(header.code, bytes(line.object))
+                    version, failures = header.metadata.resource_version, 0
+                    if line.type != "BOOKMARK":
+                        found = msgspec.json.decode(line.object, type=into)
+                        yield Removed(found) if line.type == "DELETED" else Changed(found)
+        except msgspec.DecodeError as error:
+            version = ""
+            yield Interrupted(KubeError(f"can't read the watch of {resource.plural}: {error}"))
+        except KubeError as error:
+            # 410: our place is too old. 504: it is newer than the server's, as after a restore of etcd.
+            if isinstance(error, ApiError) and error.status in (410, 504):
+                version = ""
+            if not isinstance(error, ApiError) or error.status != 410:
+                yield Interrupted(error)
+        await asyncio.sleep(min(0.1 * 2 ** min(failures, 10), _MAX_PAUSE_SECONDS) * random.uniform(0.5, 1))
+        failures += 1
+
+
+async def _lines(response: aiohttp.ClientResponse) -> AsyncIterator[bytes]:
+    """aiohttp's own line reader refuses a line as long as a large object."""
+    pieces: list[bytes] = []
+    async for chunk in response.content.iter_any():
+        *ends, rest = chunk.split(b"\n")
+        for end in ends:
+            yield b"".join([*pieces, end])
+            pieces.clear()
+        pieces.append(rest)
+
+
+class Mirror(Generic[ObjectT]):
+    """The objects that match a selector, by UID, kept up to date while `run` runs.
+
+    `on_change` gets each object that was added, changed or removed; look in `objects` to tell which.
+    """
+
+    def __init__(
+        self,
+        client: Client,
+        resource: Resource,
+        namespace: str | None,
+        *,
+        into: type[ObjectT],
+        on_change: Callable[[ObjectT], Any],
+        labels: str = "",
+        fields: str = "",
+    ) -> None:
+        self.objects: dict[str, ObjectT] = {}
+        self.synced = asyncio.Event()
+        self.error: KubeError | None = None
+        self._resource, self._namespace, self._on_change = resource, namespace, on_change
+        self._watch = lambda: watch(client, resource, namespace, into=into, labels=labels, fields=fields)
+
+    async def run(self) -> None:
+        import structlog  # short-lived commands use `watch` alone, and start faster without it
+
+        async with aclosing(self._watch()) as events:
+            async for event in events:
+                if isinstance(event, Interrupted):
+                    self.error = event.error
+                    where = {"resource": self._resource.plural, "namespace": self._namespace}
+                    structlog.get_logger().warning("watch interrupted", error=str(event.error), **where)
+                else:
+                    self.error = None
+                    self._apply(event)
+                del event  # a listing can be large
+
+    def _apply(self, event: Listed[ObjectT] | Changed[ObjectT] | Removed[ObjectT]) -> None:
+        if isinstance(event, Listed):
+            before, self.objects = self.objects, {found.metadata.uid: found for found in event.objects}
+            for uid, found in (before | self.objects).items():
+                if before.get(uid) != self.objects.get(uid):
+                    self._on_change(found)
+            self.synced.set()
+            return
+        if isinstance(event, Changed):
+            self.objects[event.object.metadata.uid] = event.object
+        else:
+            self.objects.pop(event.object.metadata.uid, None)
+        self._on_change(event.object)

@@ -1,0 +1,1 @@
+"""The recorder and the evicter, each of which wires several parts together."""
