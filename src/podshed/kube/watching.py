@@ -153,12 +153,12 @@ class Mirror(Generic[ObjectT]):
         self.synced = asyncio.Event()
         self.error: KubeError | None = None
         self._resource, self._namespace, self._on_change = resource, namespace, on_change
-        self._watch = lambda: watch(client, resource, namespace, into=into, labels=labels, fields=fields)
+        self._events = watch(client, resource, namespace, into=into, labels=labels, fields=fields)
 
     async def run(self) -> None:
         import structlog  # short-lived commands use `watch` alone, and start faster without it
 
-        async with aclosing(self._watch()) as events:
+        async with aclosing(self._events) as events:
             async for event in events:
                 if isinstance(event, Interrupted):
                     self.error = event.error

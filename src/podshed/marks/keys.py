@@ -1,0 +1,20 @@
+"""The names of the marks. All are public, though the content of STATE is not."""
+
+SESSION_LABEL = "podshed.dev/session"
+TAINT_LABEL = "podshed.dev/taint"
+KEYSTONE_LABEL = "podshed.dev/keystone"
+FINISH_WITH_LABEL = "podshed.dev/finish-with"
+
+REASON = "podshed.dev/reason"
+HOLD_UNTIL = "podshed.dev/hold-until"
+HOLD_BY = "podshed.dev/hold-by"
+HOLD_REASON = "podshed.dev/hold-reason"
+DONE_BY = "podshed.dev/done-by"
+EVICT_AT = "podshed.dev/evict-at"
+BLOCKED = "podshed.dev/blocked"
+STATE = "podshed.dev/state"
+SESSION_PREFIX = "session.podshed.dev/"
+
+# Other projects' keys.
+TEMPLATE_HASH_LABEL = "pod-template-hash"
+DO_NOT_DISRUPT = "karpenter.sh/do-not-disrupt"

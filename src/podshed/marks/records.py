@@ -1,0 +1,111 @@
+"""The JSON that podshed stores. Every release must read what earlier ones wrote: only add optional fields."""
+
+import hashlib
+from datetime import datetime
+from typing import Annotated, Literal, TypeAlias
+
+import msgspec
+
+from podshed.kube.objects import Owner
+
+Kind: TypeAlias = Literal["exec", "attach", "debug"]
+EndedBy: TypeAlias = Literal["audit", "kubelet", "container", "user", "deadline"]
+Time: TypeAlias = Annotated[datetime, msgspec.Meta(tz=True)]
+
+_NAME_BYTES = 1300
+
+
+def bounded(name: str) -> str:
+    """A user's name as it is stored. One too long to keep ends in a digest, so that it stays distinct."""
+    data = name.encode(errors="replace")
+    if len(data) <= _NAME_BYTES:
+        return data.decode()
+    return f"{data[: _NAME_BYTES - 20].decode(errors='ignore')}...{hashlib.sha256(data).hexdigest()[:16]}"
+
+
+class Record(msgspec.Struct, rename="camel", frozen=True, omit_defaults=True, gc=False):
+    pass
+
+
+class Session(Record, frozen=True):
+    """One annotation, `session.podshed.dev/<id>`."""
+
+    user: str
+    kind: Kind
+    container: str
+    program: str
+    started: Time
+    action: Literal["mark", "evict"]
+    rule: str
+    pod_uid: str = msgspec.field(name="podUID")
+    ended: Time | None = None
+    ended_by: EndedBy | None = None
+    on_behalf_of: tuple[str, ...] = ()
+    application: str = ""
+
+    @property
+    def open(self) -> bool:
+        return self.ended is None
+
+    def end(self, at: datetime, by: EndedBy) -> "Session":
+        return msgspec.structs.replace(self, ended=max(at, self.started), ended_by=by)
+
+
+class Unended(Record, frozen=True):
+    """Folded sessions of one kind and rule that may still be open. They end together, as their latest."""
+
+    kind: Kind
+    rule: str
+    last_started: Time
+    count: int
+    user: str = ""  # set if they are all one person's
+
+
+class Summary(Record, frozen=True):
+    """What is left of the sessions that no longer have an annotation each."""
+
+    count: int
+    first_started: Time
+    users: tuple[str, ...] = ()
+    more_users: bool = False
+    evicting_rules: tuple[str, ...] = ()  # "" stands for the policy's own action
+    last_ended: Time | None = None
+    unended: tuple[Unended, ...] = ()
+
+
+class Origin(Record, frozen=True):
+    """The pod when it was marked, so that a later edit can't talk it out of its eviction."""
+
+    owner: Owner | None = None
+    do_not_disrupt: bool = False
+
+
+class Surge(Record, frozen=True):
+    """The pod has been taken out of its ReplicaSet, so that a replacement starts beside it."""
+
+    template_hash: str
+    deployment: Owner
+    started: Time
+
+
+class KeystoneExit(Record, frozen=True):
+    container: str
+    exit_code: int
+    finished: Time
+
+
+class State(Record, frozen=True):
+    """The private annotation."""
+
+    pod_uid: str = msgspec.field(name="podUID")
+    origin: Origin | None = None
+    summary: Summary | None = None
+    taint_seen: Time | None = None
+    hold_seen: Time | None = None
+    claimed_until: Time | None = None
+    refused_since: Time | None = None  # by a disruption budget
+    surge: Surge | None = None
+    surge_failed: Time | None = None
+    keystone: KeystoneExit | None = None
+    cleared: Time | None = None  # a keystone's exit before this no longer counts
+    kubelet_error: str = ""  # why the end of open sessions can't be learnt from the node

@@ -1,0 +1,75 @@
+"""What an attempt to enter a pod does to its marks."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from podshed.kube.objects import Pod
+from podshed.marks.matching import Request
+from podshed.marks.pod import Marks
+from podshed.marks.policy import Policy
+from podshed.marks.records import Kind, Session, bounded
+from podshed.sessions.ending import end_on_request
+
+_FUNCTION_LABEL = "podshed.dev/function"
+_CREATED_BY = "podshed.dev/created-by"
+_PROGRAM = re.compile(r"[\w.+\[/-]{1,255}")
+_CONTAINER_NAME_LENGTH = 63
+
+
+@dataclass(frozen=True)
+class Entry:
+    """An attempt to enter a pod, as admission or an audit record shows it."""
+
+    kind: Kind
+    user: str
+    groups: Sequence[str]
+    container: str
+    command: Sequence[str]
+    at: datetime
+
+
+def judge(entry: Entry, pod: Pod, policy: Policy, function_namespace: str = "") -> Session | None:
+    """The session to record, or None if the entry is to be ignored."""
+    metadata = pod.metadata
+    if metadata.namespace == function_namespace and _is_function_call(entry, pod):
+        return None
+    rule = policy.rule_for(
+        Request(metadata.namespace, metadata.labels, entry.kind, entry.user, entry.groups, entry.command)
+    )
+    action = policy.terms(rule).action
+    if action == "ignore":
+        return None
+    # The API server picks the container only if there is just one.
+    only = pod.spec.containers[0].name if len(pod.spec.containers) == 1 else ""
+    return Session(
+        user=bounded(entry.user),
+        kind=entry.kind,
+        container=(entry.container or only)[:_CONTAINER_NAME_LENGTH],
+        program=program_name(entry.command),
+        started=entry.at,
+        action=action,
+        rule=rule,
+        pod_uid=metadata.uid,
+    )
+
+
+def _is_function_call(entry: Entry, pod: Pod) -> bool:
+    """An admission policy keeps the creator's name truthful, in the function namespace alone."""
+    metadata = pod.metadata
+    is_creator = metadata.annotations.get(_CREATED_BY) == entry.user
+    return entry.kind == "exec" and _FUNCTION_LABEL in metadata.labels and is_creator
+
+
+def program_name(command: Sequence[str]) -> str:
+    """Arguments can hold secrets, and so can a first word such as "TOKEN=x run" that was quoted by mistake."""
+    words = command[0].split(maxsplit=1) if command else []
+    if not words:
+        return ""
+    return words[0].rpartition("/")[2] if _PROGRAM.fullmatch(words[0]) else "?"
+
+
+def open_session(marks: Marks, session_id: str, session: Session) -> Marks:
+    # A `done` that is still pending speaks of earlier sessions, not of this one.
+    return end_on_request(marks, session.started).with_session(session_id, session)

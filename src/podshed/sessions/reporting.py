@@ -1,0 +1,52 @@
+"""One log line, one count and one Event for each session's start and end, from whoever wrote the mark."""
+
+import msgspec
+import structlog
+from prometheus_client import Counter
+
+from podshed.kube.events import Events, reference
+from podshed.kube.objects import Metadata
+from podshed.kube.resources import PODS
+from podshed.marks.pod import Marks
+from podshed.marks.records import Session
+
+_STARTED = Counter("podshed_sessions_started", "Sessions recorded.", ["kind", "action"])
+_ENDED = Counter("podshed_sessions_ended", "Sessions ended, by how the end was learnt.", ["ended_by"])
+
+log = structlog.get_logger()
+
+
+def report_sessions(events: Events, pod: Metadata, before: Marks, after: Marks) -> None:
+    """Call once `after` is stored. Pass it unfolded: a session that is missing counts as taken back."""
+    about = reference(PODS, pod)
+    for key, session in after.sessions.items():
+        earlier = before.sessions.get(key)
+        what = f"{session.kind} session in container {session.container or '(none named)'}"
+        if earlier is None:
+            _log("session started", pod, key, session)
+            _STARTED.labels(session.kind, session.action).inc()
+            events.emit(pod.namespace, about, "SessionStarted", f"{session.user} opened the {what}")
+        elif session.on_behalf_of != earlier.on_behalf_of:
+            _log("session attributed", pod, key, session)
+        if not session.open and (earlier is None or earlier.open):
+            _log("session ended", pod, key, session)
+            _ENDED.labels(session.ended_by).inc()
+            message = f"the {what} by {session.user} has ended (known from: {session.ended_by})"
+            events.emit(pod.namespace, about, "SessionEnded", message)
+    for key in before.sessions.keys() - after.sessions.keys():
+        _log("session taken back", pod, key, before.sessions[key])
+    if ended := sum(g.count for g in before.unended) - sum(g.count for g in after.unended):
+        log.info("folded sessions ended", namespace=pod.namespace, pod=pod.name, podUID=pod.uid, count=ended)
+
+
+def report_pod_gone(pod: Metadata, marks: Marks) -> None:
+    """Sessions that were still open end with their pod, and no mark is left to say so."""
+    for key, session in marks.sessions.items():
+        if session.open:
+            _log("session ended", pod, key, session, endedBy="deletion")
+            _ENDED.labels("deletion").inc()
+
+
+def _log(event: str, pod: Metadata, key: str, session: Session, **more: str) -> None:
+    fields = msgspec.to_builtins(session) | more
+    log.info(event, namespace=pod.namespace, pod=pod.name, session=key, **fields)

@@ -1,0 +1,103 @@
+"""Changing a pod's marks from many requests at once.
+
+Each write is conditional on the version that was read, so replicas and the evicter can't undo each other.
+Changes that arrive during a write share the next one: a burst costs a few patches, not a storm of conflicts.
+"""
+
+import asyncio
+import random
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import msgspec
+
+from podshed.kube.client import ApiError, Client
+from podshed.kube.events import Events
+from podshed.kube.objects import Pod
+from podshed.kube.resources import PODS
+from podshed.marks.folding import fold
+from podshed.marks.pod import Marks, marks_patch, read_marks
+from podshed.sessions.reporting import report_sessions
+
+Change: TypeAlias = Callable[[Pod, Marks], Marks]
+
+_WRITES_AT_ONCE = 32
+
+
+@dataclass(frozen=True)
+class _Waiter:
+    change: Change
+    result: asyncio.Future[Marks | None]
+
+
+class MarkWriter:
+    def __init__(self, client: Client, events: Events) -> None:
+        self._client, self._events = client, events
+        self._waiting: dict[tuple[str, str], list[_Waiter]] = {}
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._slots = asyncio.Semaphore(_WRITES_AT_ONCE)
+
+    async def update(self, namespace: str, name: str, change: Change) -> Marks | None:
+        """Return what `change` returned, once it is stored, or None if there is no such pod.
+
+        `change` may be called again after a conflict. What it raises is raised here. Set your own time-out.
+        """
+        waiter = _Waiter(change, asyncio.get_running_loop().create_future())
+        if (namespace, name) not in self._waiting:
+            self._waiting[namespace, name] = []
+            task = asyncio.create_task(self._serve(namespace, name))
+            self._tasks.add(task)
+            task.add_done_callback(self._tasks.discard)
+        self._waiting[namespace, name].append(waiter)
+        return await waiter.result
+
+    async def _serve(self, namespace: str, name: str) -> None:
+        waiting = self._waiting[namespace, name]
+        try:
+            while waiting:
+                try:
+                    async with self._slots:
+                        await self._write(namespace, name, waiting)
+                except Exception as error:
+                    if isinstance(error, ApiError) and error.status in (404, 409, 429):
+                        await asyncio.sleep(random.uniform(0, 0.5 if error.status == 429 else 0.02))
+                    else:
+                        for waiter in waiting:
+                            _settle(waiter, error)
+                waiting[:] = [waiter for waiter in waiting if not waiter.result.done()]
+        finally:
+            del self._waiting[namespace, name]
+
+    async def _write(self, namespace: str, name: str, waiting: list[_Waiter]) -> None:
+        # Only those who came before the read may be answered from it: it might predate the others' pod.
+        batch = list(waiting)
+        pod = await self._client.find(PODS, namespace, name, into=Pod)
+        if pod is None:
+            for waiter in batch:
+                _settle(waiter, None)
+            return
+        before = marks = read_marks(pod.metadata)
+        results: list[tuple[_Waiter, Marks]] = []
+        for waiter in batch:
+            try:
+                if not waiter.result.done():  # else its request has timed out
+                    marks = waiter.change(pod, marks)
+                    results.append((waiter, marks))
+            except Exception as error:
+                _settle(waiter, error)
+        if marks != before:
+            patch = marks_patch(pod.metadata, fold(marks).with_origin(pod.metadata))
+            await self._client.patch(PODS, namespace, name, patch or {}, into=msgspec.Raw)
+            report_sessions(self._events, pod.metadata, before, marks)
+        for waiter, result in results:
+            _settle(waiter, result)
+
+
+def _settle(waiter: _Waiter, outcome: Marks | Exception | None) -> None:
+    if waiter.result.done():
+        return
+    if isinstance(outcome, Exception):
+        waiter.result.set_exception(outcome)
+    else:
+        waiter.result.set_result(outcome)
