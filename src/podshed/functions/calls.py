@@ -21,8 +21,10 @@ class Call(NamedTuple):
     env: tuple[tuple[str, str | None], ...] = ()
     """A value of None is a bare `-e NAME`: the broker's secret of that name, else the caller's variable."""
     mounts: tuple[Mount, ...] = ()
-    network: bool = False
+    network: bool | None = False
+    """None takes the network if the broker allows it."""
     user: str | None = "nobody"
+    """None leaves the choice to the image."""
     entrypoint: str | None = None
     args: tuple[str, ...] = ()
     workdir: str | None = None

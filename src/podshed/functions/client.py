@@ -90,6 +90,7 @@ def _describe(call: Call) -> dict[str, Any]:
                 "source": spell(mount.source),
                 "target": spell(mount.target),
                 "writable": mount.writable,
+                "executable": mount.source is not None and os.access(mount.source, os.X_OK),
             }
             for mount in call.mounts
         ],

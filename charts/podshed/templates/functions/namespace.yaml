@@ -1,0 +1,53 @@
+{{- if (.Values.functions).enabled }}
+{{- $namespace := .Values.functions.namespace }}
+{{- if eq $namespace .Release.Namespace }}
+{{- fail "functions.namespace can't be the release's namespace: a broker may exec into every pod there" }}
+{{- end }}
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: {{ $namespace | quote }}
+  labels:
+    app.kubernetes.io/name: podshed
+    pod-security.kubernetes.io/enforce: {{ .Values.functions.podSecurity }}
+    istio-injection: disabled
+{{- with .Values.functions.quota }}
+---
+apiVersion: v1
+kind: ResourceQuota
+metadata:
+  name: podshed-functions
+  namespace: {{ $namespace | quote }}
+  labels:
+    app.kubernetes.io/name: podshed
+spec:
+  hard:
+    {{- toYaml . | nindent 4 }}
+{{- end }}
+---
+# What `--network none` means. A broker checks this policy before it starts a pod that relies on it.
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: podshed-no-network
+  namespace: {{ $namespace | quote }}
+  labels:
+    app.kubernetes.io/name: podshed
+spec:
+  podSelector:
+    matchLabels:
+      podshed.dev/network: none
+  policyTypes: [Ingress, Egress]
+---
+# Exec arrives through the kubelet, so no function needs to be reachable.
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: podshed-no-ingress
+  namespace: {{ $namespace | quote }}
+  labels:
+    app.kubernetes.io/name: podshed
+spec:
+  podSelector: {}
+  policyTypes: [Ingress]
+{{- end }}

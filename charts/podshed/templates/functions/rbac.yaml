@@ -1,0 +1,47 @@
+{{- if (.Values.functions).enabled }}
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: podshed-functions
+  namespace: {{ .Values.functions.namespace | quote }}
+  labels:
+    app.kubernetes.io/name: podshed
+rules:
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [create, list, watch, delete]
+  # Exec over a WebSocket begins as a GET.
+  - apiGroups: [""]
+    resources: [pods/exec]
+    verbs: [get, create]
+  - apiGroups: [networking.k8s.io]
+    resources: [networkpolicies]
+    resourceNames: [podshed-no-network]
+    verbs: [get]
+  {{- with .Values.functions.pullSecrets }}
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: {{ toJson . }}
+    verbs: [get]
+  {{- end }}
+{{- with .Values.functions.brokers }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: podshed-functions
+  namespace: {{ $.Values.functions.namespace | quote }}
+  labels:
+    app.kubernetes.io/name: podshed
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: podshed-functions
+subjects:
+  {{- range . }}
+  - kind: ServiceAccount
+    name: {{ .name | quote }}
+    namespace: {{ .namespace | quote }}
+  {{- end }}
+{{- end }}
+{{- end }}

@@ -1,0 +1,175 @@
+"""Reads from a registry by the OCI distribution API, signing in when asked to."""
+
+from __future__ import annotations
+
+import hashlib
+import re
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+from urllib.parse import urlsplit
+from urllib.request import getproxies, proxy_bypass
+
+import aiohttp
+import msgspec
+
+from podshed.errors import PodshedError
+from podshed.functions.logins import Login
+from podshed.functions.references import DOCKER_HUB, Reference
+
+MAX_DOCUMENT_BYTES = 4 * 2**20
+_TIMEOUT = aiohttp.ClientTimeout(total=15, sock_connect=5)
+_LOOPBACK = ("localhost", "127.0.0.1", "::1")
+_ACCEPT = (
+    "application/vnd.oci.image.index.v1+json, application/vnd.docker.distribution.manifest.list.v2+json, "
+    "application/vnd.oci.image.manifest.v1+json, application/vnd.docker.distribution.manifest.v2+json, */*"
+)
+_PARAMETER = re.compile(r'(\w+)\s*=\s*(?:"([^"]*)"|([^\s,]*))')
+
+
+class Unreadable(PodshedError):
+    """The registry can't be reached, or won't say. A node may still be able to pull from it."""
+
+
+class _Answer(NamedTuple):
+    status: int
+    headers: Mapping[str, str]
+    body: bytes
+
+
+class _Token(msgspec.Struct):
+    token: str = ""
+    access_token: str = ""
+
+
+def parse_challenge(header: str) -> tuple[str, dict[str, str]]:
+    scheme, _, rest = header.strip().partition(" ")
+    return scheme.lower(), {key.lower(): quoted or plain for key, quoted, plain in _PARAMETER.findall(rest)}
+
+
+class Repository:
+    """One repository of a registry, and the credentials that last opened it."""
+
+    def __init__(
+        self,
+        http: aiohttp.ClientSession,
+        image: Reference,
+        insecure: Sequence[str],
+        logins: Callable[[Reference], AsyncIterator[Login]],
+    ) -> None:
+        self.login: Login | None = None
+        self._http, self._image, self._logins = http, image, logins
+        self._authorization: str | None = None
+        host = "registry-1.docker.io" if image.registry == DOCKER_HUB else image.registry
+        self._is_plain = image.registry in insecure or urlsplit(f"//{host}").hostname in _LOOPBACK
+        self._url = f"{'http' if self._is_plain else 'https'}://{host}/v2/{image.repository}"
+
+    async def digest_of(self, tag: str) -> str:
+        # Docker Hub doesn't count a HEAD against its rate limit.
+        answer = await self._signed_in("HEAD", f"manifests/{tag}")
+        digest = answer.headers.get("Docker-Content-Digest", "")
+        if re.fullmatch(r"sha256:[0-9a-f]{64}", digest):
+            return digest
+        return "sha256:" + hashlib.sha256((await self._signed_in("GET", f"manifests/{tag}")).body).hexdigest()
+
+    async def fetch(self, kind: str, digest: str) -> bytes:
+        """`kind` is manifests or blobs."""
+        body = (await self._signed_in("GET", f"{kind}/{digest}")).body
+        algorithm, _, expected = digest.partition(":")
+        if hashlib.new(algorithm, body).hexdigest() != expected:
+            raise PodshedError(f"what the registry sent for {digest} has another digest")
+        return body
+
+    async def _signed_in(self, method: str, path: str) -> _Answer:
+        url = f"{self._url}/{path}"
+        answer = await self._send(method, url, self._authorization)
+        if answer.status in (401, 403):
+            answer = await self._sign_in(method, url, answer)
+        if answer.status == 404:
+            raise Unreadable("the registry has no such image (404)")
+        if answer.status in (401, 403):
+            raise Unreadable(
+                f"the registry refused the pull ({answer.status}). "
+                "Check the name, then add a pull secret with --pull-secret or sign in with `docker login`"
+            )
+        if answer.status != 200:
+            raise Unreadable(f"the registry answered {answer.status}")
+        return answer
+
+    async def _sign_in(self, method: str, url: str, refused: _Answer) -> _Answer:
+        if self._authorization and "WWW-Authenticate" not in refused.headers:
+            refused = await self._send(method, url, None)  # ECR answers an expired password with a bare 403
+        scheme, challenge = parse_challenge(refused.headers.get("WWW-Authenticate", ""))
+
+        async def attempt(login: Login | None) -> _Answer | None:
+            if scheme == "bearer":
+                authorization = await self._token(challenge, login)
+            else:
+                authorization = _basic(login)
+            if not authorization or (answer := await self._send(method, url, authorization)).status in (
+                401,
+                403,
+            ):
+                return None
+            self._authorization, self.login = authorization, login
+            return answer
+
+        async for login in self._logins(self._image):
+            if answer := await attempt(login):
+                return answer
+        return await attempt(None) or refused
+
+    async def _token(self, challenge: dict[str, str], login: Login | None) -> str | None:
+        realm = challenge.get("realm", "")
+        if not realm.startswith(("https://", "http://") if self._is_plain else "https://"):
+            raise Unreadable(f"the registry asks to sign in at {realm[:200]!r}, which isn't HTTPS")
+        wish = {"service": challenge.get("service", ""), "scope": f"repository:{self._image.repository}:pull"}
+        if login and login.identity_token:
+            grant = {
+                "grant_type": "refresh_token",
+                "refresh_token": login.identity_token,
+                "client_id": "podshed",
+            }
+            answer = await self._send("POST", realm, None, data=wish | grant, allow_redirects=False)
+        else:
+            answer = await self._send("GET", realm, _basic(login), params=wish)
+        if answer.status in (400, 401, 403):
+            return None
+        try:
+            found = msgspec.json.decode(answer.body, type=_Token)
+        except (msgspec.DecodeError, UnicodeError):
+            found = _Token()
+        if not (found.token or found.access_token):
+            raise Unreadable(f"the registry's token service answered {answer.status} with no token")
+        return f"Bearer {found.token or found.access_token}"
+
+    async def _send(self, method: str, url: str, authorization: str | None, **options: Any) -> _Answer:
+        # aiohttp leaves the authorization behind when a redirect leads to another host.
+        headers = {"Accept": _ACCEPT} | ({"Authorization": authorization} if authorization else {})
+        try:
+            async with self._http.request(
+                method, url, headers=headers, timeout=_TIMEOUT, proxy=_proxy(url), **options
+            ) as response:
+                body = bytearray()
+                async for chunk in response.content.iter_any():
+                    body += chunk
+                    if len(body) > MAX_DOCUMENT_BYTES:
+                        raise Unreadable(f"the registry sent more than {MAX_DOCUMENT_BYTES >> 20} MiB")
+                return _Answer(response.status, response.headers, bytes(body))
+        except aiohttp.ClientSSLError as error:
+            hint = "For plain HTTP, use --insecure-registry; for a private CA, set SSL_CERT_FILE"
+            raise Unreadable(f"can't reach the registry: {error}. {hint}") from error
+        except (aiohttp.ClientError, TimeoutError, ValueError) as error:
+            raise Unreadable(
+                f"can't reach the registry: {str(error) or 'it did not answer in time'}"
+            ) from error
+
+
+def _basic(login: Login | None) -> str | None:
+    return f"Basic {login.encoded}" if login else None
+
+
+def _proxy(url: str) -> str | None:
+    parts = urlsplit(url)
+    return (
+        None if parts.hostname in _LOOPBACK or proxy_bypass(parts.netloc) else getproxies().get(parts.scheme)
+    )
