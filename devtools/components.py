@@ -1,0 +1,171 @@
+"""The command line and configuration of each program in the cluster."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+
+import yaml
+
+from devtools import tools
+from devtools.credentials import CA
+from devtools.layout import (
+    AUDIT_LOG,
+    KUBECONFIG,
+    NODE_IP,
+    PKI,
+    POD_NETWORK,
+    REGISTRY,
+    SERVICE_NETWORK,
+    STATE,
+)
+
+# A test may start a registry of its own here, such as one that asks for a login.
+SPARE_REGISTRY = f"{NODE_IP}:5001"
+Flags = Mapping[str, object]
+
+# With no audit feed, the log still says what tests need to know: who opened, changed and removed what.
+_AUDIT_POLICY = {
+    "apiVersion": "audit.k8s.io/v1",
+    "kind": "Policy",
+    "omitStages": ["RequestReceived"],
+    "rules": [
+        {"level": "Metadata", "resources": [{"resources": ["pods/exec", "pods/attach"]}]},
+        {
+            "level": "Metadata",
+            "verbs": ["create", "update", "patch", "delete"],
+            "resources": [{"resources": ["pods", "pods/eviction", "pods/ephemeralcontainers"]}],
+        },
+    ],
+}
+
+
+def registry() -> list[str]:
+    config = {
+        "version": "0.1",
+        "log": {"level": "warn"},
+        "storage": {"filesystem": {"rootdirectory": str(STATE / "registry")}},
+        "http": {"addr": REGISTRY},
+    }
+    return [str(tools.unpacked("docker-registry")), "serve", str(_write("registry.yaml", config))]
+
+
+def containerd() -> list[str]:
+    addresses = {"type": "host-local", "subnet": POD_NETWORK, "routes": [{"dst": "0.0.0.0/0"}]}
+    bridge = {"type": "bridge", "bridge": "cni0", "isGateway": True, "hairpinMode": True, "ipam": addresses}
+    (STATE / "cni").mkdir()
+    network = {"cniVersion": "1.0.0", "name": "pods", "plugins": [bridge]}
+    (STATE / "cni" / "pods.conflist").write_text(json.dumps(network))
+    # Without CAP_SYS_RESOURCE no OOM score can be lowered, here or in the kubelet and kube-proxy.
+    (STATE / "containerd.toml").write_text(f"""
+        version = 2
+        root = "{STATE}/containerd"
+        [plugins."io.containerd.internal.v1.opt"]
+        path = "{STATE}/opt"
+        [plugins."io.containerd.grpc.v1.cri"]
+        sandbox_image = "{REGISTRY}/pause:latest"
+        restrict_oom_score_adj = true
+        disable_apparmor = true
+        cni = {{bin_dir = "{tools.DEBIAN}/usr/lib/cni", conf_dir = "{STATE}/cni"}}
+        registry.mirrors."{REGISTRY}".endpoint = ["http://{REGISTRY}"]
+        registry.mirrors."{SPARE_REGISTRY}".endpoint = ["http://{SPARE_REGISTRY}"]
+    """)
+    return _command(tools.unpacked("containerd"), {"config": STATE / "containerd.toml"})
+
+
+def etcd() -> list[str]:
+    return _command("etcd", {"data-dir": "/run/etcd"})
+
+
+def api_server(audit_feed: Flags | None = None) -> list[str]:
+    flags = {
+        "etcd-servers": "http://127.0.0.1:2379",
+        "advertise-address": NODE_IP,
+        "service-cluster-ip-range": SERVICE_NETWORK,
+        "authorization-mode": "Node,RBAC",
+        "enable-admission-plugins": "NodeRestriction",
+        "allow-privileged": "true",
+        "client-ca-file": CA,
+        "tls-cert-file": PKI / "apiserver.crt",
+        "tls-private-key-file": PKI / "apiserver.key",
+        "service-account-key-file": PKI / "tokens.key",
+        "service-account-signing-key-file": PKI / "tokens.key",
+        "service-account-issuer": "https://kubernetes.default.svc",
+        "kubelet-client-certificate": PKI / "apiserver.crt",
+        "kubelet-client-key": PKI / "apiserver.key",
+        "kubelet-preferred-address-types": "InternalIP",
+        "audit-policy-file": _write("audit-policy.yaml", _AUDIT_POLICY),
+        "audit-log-path": AUDIT_LOG,
+        "audit-log-maxsize": 2000,
+    }
+    return _command("kube-apiserver", {**flags, **(audit_feed or {})})
+
+
+def controller_manager() -> list[str]:
+    flags = {
+        "service-account-private-key-file": PKI / "tokens.key",
+        "root-ca-file": CA,
+        "use-service-account-credentials": "true",
+        "flex-volume-plugin-dir": "/run/volume-plugins",
+        "kube-api-qps": 200,
+        "kube-api-burst": 300,
+        # The only node has nowhere to send its pods, so a busy machine must not make it look lost.
+        "node-monitor-grace-period": "5m",
+    }
+    return _command("kube-controller-manager", {**_lone_controller(), **flags})
+
+
+def scheduler() -> list[str]:
+    return _command("kube-scheduler", _lone_controller())
+
+
+def kubelet() -> list[str]:
+    config = {
+        "apiVersion": "kubelet.config.k8s.io/v1beta1",
+        "kind": "KubeletConfiguration",
+        "authentication": {"x509": {"clientCAFile": str(CA)}, "webhook": {"enabled": True}},
+        "authorization": {"mode": "Webhook"},
+        "cgroupDriver": "cgroupfs",
+        "containerRuntimeEndpoint": "unix:///run/containerd/containerd.sock",
+        "evictionHard": {"nodefs.available": "0%", "imagefs.available": "0%", "nodefs.inodesFree": "0%"},
+        "failSwapOn": False,
+        "featureGates": {"KubeletInUserNamespace": True},
+        "imageGCHighThresholdPercent": 100,
+        "maxPods": 250,
+        "oomScoreAdj": 0,
+        "registryPullQPS": 0,
+        "resolvConf": "",
+        "serializeImagePulls": False,
+        "volumePluginDir": "/run/volume-plugins",
+    }
+    flags = {
+        "config": _write("kubelet.yaml", config),
+        "kubeconfig": PKI / "kubelet.conf",
+        "node-ip": NODE_IP,
+        "housekeeping-interval": "60s",
+    }
+    return _command("kubelet", flags)
+
+
+def proxy() -> list[str]:
+    flags = {
+        "kubeconfig": KUBECONFIG,
+        "bind-address": NODE_IP,
+        "oom-score-adj": 0,
+        "conntrack-max-per-core": 0,
+        "conntrack-tcp-timeout-established": 0,
+        "conntrack-tcp-timeout-close-wait": 0,
+    }
+    return _command("kube-proxy", flags)
+
+
+def _lone_controller() -> Flags:
+    return {"kubeconfig": KUBECONFIG, "leader-elect": "false", "secure-port": 0}
+
+
+def _command(program: str | Path, flags: Flags) -> list[str]:
+    return [str(program), *(f"--{name}={value}" for name, value in flags.items())]
+
+
+def _write(name: str, config: Mapping[str, object]) -> Path:
+    (STATE / name).write_text(yaml.safe_dump(config))
+    return STATE / name

@@ -1,0 +1,110 @@
+"""Builds the project's Dockerfile with buildah, and pushes it to the cluster's registry."""
+
+import hashlib
+import shutil
+import sys
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+from devtools import base_image, locks, registry, tools
+from devtools.layout import CACHE, CHECKOUT, REGISTRY
+from devtools.shell import DevError, run, say
+
+INPUTS = ["Dockerfile", "LICENSE", "pyproject.toml", "requirements.txt"]
+BUILD_REQUIREMENTS = ["hatchling", "editables"]
+STORAGE = CACHE / "images"
+
+
+def download_wheels() -> Path:
+    """The one step that needs the machine's network. The build itself then works inside the cluster's."""
+    python = run("/usr/bin/python3", "-c", "import sys; print(*sys.version_info[:2], sep='.')").strip()
+    requirements = CHECKOUT / "requirements.txt"
+    folder = CACHE / "wheels" / f"{python}-{hashlib.sha256(requirements.read_bytes()).hexdigest()[:12]}"
+    with locks.only_one("wheels"):
+        if not (folder / "complete").exists():
+            say("downloading the image's Python packages")
+            pip = [
+                sys.executable,
+                "-m",
+                "pip",
+                "download",
+                "--only-binary=:all:",
+                f"--python-version={python}",
+            ]
+            pinned = ["-r", str(requirements), "-c", str(CHECKOUT / "requirements-dev.txt")]
+            run(*pip, "--dest", folder, *pinned, *BUILD_REQUIREMENTS)
+            (folder / "complete").touch()
+    return folder
+
+
+def build(target: str = "podshed") -> str:
+    """Return the reference of the working tree's image, whose tag is a hash of what went into it."""
+    name = "podshed" if target == "podshed" else f"podshed-{target}"
+    with locks.only_one("images"), tempfile.TemporaryDirectory() as folder:
+        context = Path(folder)
+        reference = f"{REGISTRY}/{name}:{_snapshot(context)}"
+        if not registry.holds(reference):
+            _build(target, context, f"localhost/{name}")
+            _buildah("push", "--quiet", "--tls-verify=false", f"localhost/{name}", f"docker://{reference}")
+        registry.copy(f"docker://{reference}", f"{REGISTRY}/{name}:latest")
+    return reference
+
+
+def _snapshot(context: Path) -> str:
+    """Copy before hashing, so that the tag is true even if a file is saved during the build."""
+    for name in INPUTS:
+        shutil.copy(CHECKOUT / name, context)
+    shutil.copytree(CHECKOUT / "src", context / "src", ignore=shutil.ignore_patterns("__pycache__", ".*"))
+    digest = hashlib.sha256(base_image.version().encode())
+    for file in sorted(path for path in context.rglob("*") if path.is_file()):
+        digest.update(bytes(file.relative_to(context)) + hashlib.sha256(file.read_bytes()).digest())
+    return digest.hexdigest()[:12]
+
+
+def _build(target: str, context: Path, tag: str) -> None:
+    programs = {
+        "bin/busybox": tools.unpacked("busybox"),
+        "usr/local/bin/helm": Path(shutil.which("helm") or "helm"),
+        "usr/local/bin/kustomize": Path(shutil.which("kustomize") or "kustomize"),
+    }
+
+    def add_programs(root: Path) -> None:
+        for path, source in programs.items():
+            (root / path).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(source, root / path)
+
+    sizes = "-".join(str(source.stat().st_size) for source in programs.values())
+    tools_image = _local_image(f"localhost/tools:{sizes}", add_programs)
+    arguments = {
+        "BASE_IMAGE": _local_image(f"localhost/base:{base_image.version()}", base_image.fill),
+        "BUSYBOX_IMAGE": tools_image,
+        "TOOLS_IMAGE": tools_image,
+    }
+    say(f"building the image ({target})")
+    _buildah(
+        *("bud", "--layers", "--isolation=chroot", "--pull-never", f"--target={target}", f"--tag={tag}"),
+        f"--volume={download_wheels()}:{base_image.WHEELS}:ro",
+        *(f"--build-arg={name}={value}" for name, value in arguments.items()),
+        str(context),
+    )
+
+
+def _local_image(tag: str, fill: Callable[[Path], None]) -> str:
+    try:
+        _buildah("inspect", "--type=image", tag)
+    except DevError:
+        container = _buildah("from", "scratch").strip()
+        with tempfile.TemporaryDirectory() as root:
+            Path(root).chmod(0o755)
+            fill(Path(root))
+            _buildah("copy", "--quiet", container, root, "/")
+        _buildah("config", "--env", f"PATH={tools.SYSTEM_PATH}", container)
+        _buildah("commit", "--quiet", "--rm", container, tag)
+    return tag
+
+
+def _buildah(*arguments: str) -> str:
+    # Its mounts stay in a namespace of its own, so a killed build leaves none behind.
+    storage = [f"--root={STORAGE}/layers", f"--runroot={STORAGE}/run", "--storage-driver=overlay"]
+    return run("unshare", "--mount", "buildah", *storage, *arguments)

@@ -1,0 +1,58 @@
+"""Finds the cluster's processes from outside its PID namespace."""
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Process:
+    pid: int
+    name: str  # the kernel keeps 15 characters
+    parent: int
+    started: int  # with the pid, this tells a process from a later one of the same number
+    cpu_seconds: float
+    resident_bytes: int
+
+    def read(self, file: str) -> str:
+        with suppress(OSError):
+            return Path(f"/proc/{self.pid}/{file}").read_text()
+        return ""
+
+    def signal(self, number: int) -> None:
+        with suppress(ProcessLookupError):
+            os.kill(self.pid, number)
+
+
+def find(pid: int) -> Process | None:
+    """The process, unless it has ended."""
+    try:
+        stat = Path(f"/proc/{pid}/stat").read_text()
+    except OSError:
+        return None
+    name, _, rest = stat.partition("(")[2].rpartition(")")
+    fields = rest.split()
+    if fields[0] in "ZX":
+        return None
+    return Process(
+        pid,
+        name,
+        parent=int(fields[1]),
+        started=int(fields[19]),
+        cpu_seconds=(int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK"),
+        resident_bytes=int(fields[21]) * os.sysconf("SC_PAGE_SIZE"),
+    )
+
+
+def everything() -> Iterator[Process]:
+    for entry in Path("/proc").iterdir():
+        if entry.name.isdigit() and (process := find(int(entry.name))):
+            yield process
+
+
+def of_container(container_id: str) -> Process | None:
+    """A container's main process."""
+    inside = [process for process in everything() if container_id in process.read("cgroup")]
+    return min(inside, key=lambda process: (process.started, process.pid), default=None)

@@ -1,0 +1,50 @@
+"""Running programs and waiting for conditions, with failures that say what happened."""
+
+import shlex
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import TypeVar
+
+T = TypeVar("T")
+Argument = str | Path
+
+
+class DevError(Exception):
+    """Printed without a traceback. Not PodshedError: ./dev has to work while the product is broken."""
+
+
+def say(message: str) -> None:
+    print(f"dev: {message}", file=sys.stderr, flush=True)
+
+
+def run(
+    *command: Argument, stdin: str = "", env: Mapping[str, str] | None = None, cwd: Path | None = None
+) -> str:
+    """Return the command's output. It is shown only if the command fails."""
+    try:
+        done = subprocess.run(command, input=stdin, env=env, cwd=cwd, capture_output=True, text=True)
+    except FileNotFoundError as error:
+        raise DevError(f"can't run {command[0]}: {error}") from None
+    if done.returncode:
+        output = (done.stdout + done.stderr).strip()[-4000:]
+        raise DevError(f"`{shlex.join(map(str, command))}` exited with {done.returncode}:\n{output}")
+    return done.stdout
+
+
+def wait_for(what: str, probe: Callable[[], T | None], timeout: float = 180) -> T:
+    """Return the probe's first true result. A command that fails counts as "not yet"."""
+    started = time.monotonic()
+    while True:
+        cause = ""
+        try:
+            if result := probe():
+                return result
+        except DevError as error:
+            cause = f": {error}"
+        waited = time.monotonic() - started
+        if waited > timeout:
+            raise DevError(f"waited {timeout:.0f} s for {what}{cause}")
+        time.sleep(min(0.2 + waited / 10, 1.5))

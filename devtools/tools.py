@@ -1,0 +1,112 @@
+"""Installs the programs that the local cluster needs, from Debian and conda-forge."""
+
+import os
+import shutil
+import tempfile
+from functools import cache
+from pathlib import Path
+
+from devtools import locks
+from devtools.layout import CACHE
+from devtools.shell import DevError, run, say
+
+DEFAULT_KUBERNETES = "1.34"
+CONDA_TOOLS = ["etcd=3.4", "kubernetes-helm=3", "kustomize=5.8"]
+
+# Debian package: the program that shows it is there.
+INSTALLED = {
+    "buildah": "buildah",
+    "git": "/usr/bin/git",
+    "iproute2": "ip",
+    "iptables": "iptables",
+    "nodejs": "node",
+    "npm": "npm",
+    "podman": "podman",
+    "runc": "runc",
+    "skopeo": "skopeo",
+}
+# Unpacked and not installed: installing would start services, or replace Docker's containerd.
+UNPACKED = ["busybox-static", "catatonit", "containerd", "containernetworking-plugins", "docker-registry"]
+DEBIAN = CACHE / "tools" / "debian"
+SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+
+
+def install(kubernetes: str) -> list[Path]:
+    """Install what is missing, and return the folders that hold conda-forge's programs."""
+    with locks.only_one("tools"):
+        _install_debian_packages()
+        _unpack_debian_packages()
+        return [
+            _conda_prefix([f"kubernetes-server={kubernetes}", f"kubernetes-client={kubernetes}"]) / "bin",
+            _conda_prefix(CONDA_TOOLS) / "bin",
+        ]
+
+
+def unpacked(program: str) -> Path:
+    found = shutil.which(program, path=f"{DEBIAN}/usr/bin:{DEBIAN}/bin")
+    if found is None:
+        raise DevError(f"{program} is missing from {DEBIAN}. Remove that folder and run ./dev up.")
+    return Path(found)
+
+
+def _install_debian_packages() -> None:
+    if not shutil.which("apt-get"):
+        raise DevError("the local cluster needs Debian or Ubuntu: there is no apt-get here")
+    path = f"{os.environ.get('PATH', '')}:{SYSTEM_PATH}"
+    missing = [package for package, program in INSTALLED.items() if not shutil.which(program, path=path)]
+    if not list(Path("/usr/lib").glob("python3.*/ensurepip/__init__.py")):
+        missing.append("python3-venv")  # for the base image
+    if missing:
+        say(f"installing from Debian: {' '.join(missing)}")
+        _update_package_lists()
+        environment = {**os.environ, "DEBIAN_FRONTEND": "noninteractive"}
+        run("apt-get", "install", "-qy", "--no-install-recommends", *missing, env=environment)
+
+
+def _unpack_debian_packages() -> None:
+    missing = [package for package in UNPACKED if not (DEBIAN / f"{package}.unpacked").exists()]
+    if not missing:
+        return
+    say(f"unpacking from Debian: {' '.join(missing)}")
+    _update_package_lists()
+    DEBIAN.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory() as downloads:
+        run("apt-get", "download", *missing, cwd=Path(downloads))
+        for package in missing:
+            run("dpkg-deb", "--extract", next(Path(downloads).glob(f"{package}_*.deb")), DEBIAN)
+            (DEBIAN / f"{package}.unpacked").touch()
+
+
+@cache
+def _update_package_lists() -> None:
+    try:
+        run("apt-get", "update", "-q")
+    except DevError as error:
+        # One unreachable third-party source fails the update, while Debian's lists are fine.
+        say(f"going on with the package lists at hand: {str(error).splitlines()[-1]}")
+
+
+def _conda_prefix(specs: list[str]) -> Path:
+    prefix = CACHE / "tools" / "+".join(specs).replace("=", "-")
+    if (prefix / "complete").exists():
+        return prefix
+    import asyncio
+
+    import rattler
+
+    async def solve_and_install() -> None:
+        records = await rattler.solve(
+            ["conda-forge"],
+            specs,
+            gateway=rattler.Gateway(cache_dir=CACHE / "conda" / "index"),
+            virtual_packages=rattler.VirtualPackage.detect(),
+        )
+        await rattler.install(records, prefix, cache_dir=CACHE / "conda" / "packages", show_progress=False)
+
+    say(f"installing from conda-forge: {' '.join(specs)}")
+    try:
+        asyncio.run(solve_and_install())
+    except Exception as error:  # rattler's errors share no base class
+        raise DevError(f"can't install {' '.join(specs)} from conda-forge: {error}") from None
+    (prefix / "complete").touch()
+    return prefix

@@ -1,0 +1,10 @@
+# What ./dev up installs: every part on, and evictions soon enough to watch. It adds the image.
+policy:
+  action: evict
+  linger: 2s
+  keep: [bare, job, custom, do-not-disrupt]
+settle: 5s
+actions:
+  enabled: true
+functions:
+  enabled: true

@@ -1,0 +1,142 @@
+"""The verbs of ./dev."""
+
+import argparse
+import os
+import shutil
+import signal
+import subprocess
+import sys
+from pathlib import Path
+from typing import NoReturn
+
+from devtools import audit_feed, checks, cluster, image, locks, release, tools
+from devtools.layout import CHECKOUT, CLUSTER_NAME, STATE, VENV_BIN
+from devtools.shell import DevError, say
+
+
+def up(*, kubernetes: str | None = None, audit: bool = False, cluster_only: bool = False) -> None:
+    """Leaves this process on the cluster's network."""
+    _become_root()
+    with locks.only_one(f"{CLUSTER_NAME}.cluster"):
+        cluster.ensure(kubernetes)
+    image.download_wheels()
+    cluster.enter()
+    if cluster_only:
+        return
+    # Tests may go on through a rolling upgrade, but not through a restart of the API server.
+    with locks.installation().hold(exclusive=False):
+        restarts = audit != audit_feed.is_on()
+        with locks.installation().hold(exclusive=restarts), locks.only_one(f"{CLUSTER_NAME}.release"):
+            release.ship(image.build())
+            before = release.pods()
+            release.apply()
+            release.wait_until_rolled_out(unless_crashing_but_for=before)
+            audit_feed.switch(audit)
+            release.wait_until_working()
+    say(f"podshed is running, {'with' if audit else 'without'} an audit feed. Reach it with ./dev run")
+
+
+def run(command: list[str]) -> NoReturn:
+    if not command:
+        raise DevError("give a command, as in ./dev run kubectl get pods")
+    _become_root()
+    cluster.enter()
+    _replace_with(command)
+
+
+def down(*, purge: bool) -> None:
+    if not STATE.exists() and not purge:
+        return
+    _become_root()
+    with locks.only_one(f"{CLUSTER_NAME}.cluster"):
+        cluster.remove()
+    if purge:
+        with locks.only_one("images"):
+            shutil.rmtree(image.STORAGE, ignore_errors=True)
+
+
+def test(arguments: list[str]) -> None:
+    if obstacle := _cluster_obstacle():
+        if os.environ.get("CI"):
+            raise DevError(f"can't run the cluster tests, and CI may not leave them out: {obstacle}")
+        checks.run_all([["pytest", *arguments]] if arguments else checks.WITHOUT_CLUSTER)
+        say(f"left out the cluster tests: {obstacle}")
+    elif arguments:
+        if may_reach_cluster_tests(arguments):
+            up()
+        _replace_with([str(VENV_BIN / "pytest"), *arguments])
+    else:
+        _become_root()
+        checks.run_all(checks.WITHOUT_CLUSTER)
+        up()
+        checks.run_all(checks.ON_CLUSTER)
+
+
+def may_reach_cluster_tests(arguments: list[str]) -> bool:
+    named = [Path(argument.split("::")[0]) for argument in arguments if argument]
+    paths = [path.resolve() for path in named if os.path.exists(path)]  # noqa: PTH110 (may be too long a name)
+    tests = CHECKOUT / "tests" / "cluster"
+    return not paths or any(path.is_relative_to(tests) or tests.is_relative_to(path) for path in paths)
+
+
+def _cluster_obstacle() -> str | None:
+    if sys.platform != "linux":
+        return "they need Linux"
+    if not shutil.which("apt-get"):
+        return "they need Debian or Ubuntu"
+    if os.geteuid() != 0:
+        ask = ["sudo", "true"] if sys.stdin.isatty() else ["sudo", "--non-interactive", "true"]
+        if not shutil.which("sudo") or subprocess.run(ask, capture_output=True).returncode:
+            return "they need root, and sudo didn't give it"
+    return None
+
+
+def _become_root() -> None:
+    if sys.platform == "linux" and os.geteuid() == 0:
+        return
+    if _cluster_obstacle():
+        raise DevError("the local cluster needs Debian or Ubuntu, and root through sudo")
+    keep = [f"PATH={os.environ.get('PATH', '')}:{tools.SYSTEM_PATH}", "PYTHONDONTWRITEBYTECODE=1"]
+    _replace_with(["sudo", "--preserve-env", "--set-home", "env", *keep, *sys.orig_argv])
+
+
+def _replace_with(command: list[str]) -> NoReturn:
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # Python ignores it, and the command would inherit that
+    try:
+        os.execvp(command[0], command)
+    except OSError as error:
+        say(f"can't run {command[0]}: {error.strerror}")
+        sys.exit(127)
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="./dev", description="Each verb installs what it lacks.")
+    verbs = parser.add_subparsers(dest="verb", required=True, metavar="VERB")
+    verbs.add_parser("test", help="lint, types, unit and cluster tests; or pytest with the arguments given")
+    start = verbs.add_parser("up", help="start the cluster, build the image and install the chart")
+    start.add_argument("--audit", action="store_true", help="feed the recorder the API server's audit events")
+    start.add_argument("--cluster-only", action="store_true", help="build and install nothing")
+    start.add_argument("--kubernetes", metavar="VERSION", help=f"default: {tools.DEFAULT_KUBERNETES}")
+    verbs.add_parser("run", help="run a command on the cluster's network, as its admin")
+    stop = verbs.add_parser("down", help="remove the cluster")
+    stop.add_argument("--purge", action="store_true", help="also remove the cached image layers")
+    return parser
+
+
+def main() -> None:
+    try:
+        match sys.argv[1:]:
+            case ["run", "--", *command] | ["run", *command]:
+                run(command)
+            case ["test", *arguments]:
+                return test(arguments)
+        options = _parser().parse_args()
+        match options.verb:
+            case "up":
+                up(kubernetes=options.kubernetes, audit=options.audit, cluster_only=options.cluster_only)
+            case "down":
+                down(purge=options.purge)
+    except DevError as error:
+        sys.exit(f"dev: {error}")
+    except KeyboardInterrupt:
+        sys.exit(130)

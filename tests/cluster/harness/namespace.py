@@ -1,0 +1,172 @@
+"""The real kubectl, pointed at one namespace. Wherever a pod is asked for, its name or its object will do."""
+
+import json
+import secrets
+import tempfile
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from devtools import credentials
+from tests.cluster.harness.commands import Session, protocol, run
+from tests.cluster.harness.waiting import PATIENCE, wait_until
+
+
+def name_of(thing):
+    return thing if isinstance(thing, str) else thing["metadata"]["name"]
+
+
+def labels(thing):
+    return thing["metadata"].get("labels", {})
+
+
+def annotations(thing):
+    return thing["metadata"].get("annotations", {})
+
+
+def sessions(pod):
+    """The pod's session records, by id."""
+    pairs = ((*key.partition("/")[::2], value) for key, value in annotations(pod).items())
+    return {name: json.loads(value) for prefix, name, value in pairs if prefix == "session.podshed.dev"}
+
+
+def is_ready(pod):
+    conditions = {condition["type"]: condition["status"] for condition in pod["status"].get("conditions", [])}
+    return conditions.get("Ready") == "True" and "deletionTimestamp" not in pod["metadata"]
+
+
+@contextmanager
+def own_namespace(prefix="test"):
+    with ExitStack() as cleanup:
+        yield Cluster("default", cleanup).new_namespace(f"{prefix}-{secrets.token_hex(4)}")
+
+
+class Cluster:
+    def __init__(self, namespace, cleanup):
+        self.namespace = namespace
+        self.cleanup = cleanup  # an ExitStack that unwinds when the test ends
+
+    def new_namespace(self, name=None):
+        other = Cluster(name or f"{self.namespace}-{secrets.token_hex(2)}", self.cleanup)
+        # Pods are refused until the default account exists, so don't wait for the controller to make it.
+        other.kubectl("create", "namespace", other.namespace)
+        self.cleanup.callback(
+            other.kubectl, "delete", "namespace", other.namespace, "--wait=false", check=False
+        )
+        other.kubectl("create", "serviceaccount", "default", check=False)
+        return other
+
+    def command(self, *arguments, user=None, groups=()):
+        who = [f"--as={user}"] if user else []
+        return [
+            "kubectl",
+            f"--namespace={self.namespace}",
+            *who,
+            *(f"--as-group={g}" for g in groups),
+            *arguments,
+        ]
+
+    def kubectl(self, *arguments, user=None, groups=(), **options):
+        """Takes the options of run(), and returns a CompletedProcess."""
+        __tracebackhide__ = True
+        return run(*self.command(*arguments, user=user, groups=groups), **options)
+
+    def apply(self, *manifests, **options):
+        """Each manifest is a dict or YAML text."""
+        documents = (text if isinstance(text, str) else json.dumps(text) for text in manifests)
+        return self.kubectl(
+            "apply", "--filename=-", stdin="".join(f"---\n{d}\n" for d in documents), **options
+        )
+
+    def get(self, kind, name):
+        """The object, or None."""
+        found = self.kubectl("get", kind, name_of(name), "--ignore-not-found", "--output=json").stdout
+        return json.loads(found) if found else None
+
+    def list(self, kind, selector=""):
+        return json.loads(self.kubectl("get", kind, f"--selector={selector}", "--output=json").stdout)[
+            "items"
+        ]
+
+    def patch(self, kind, name, patch, *flags, **options):
+        return self.kubectl(
+            "patch", kind, name_of(name), "--type=merge", "-p", json.dumps(patch), *flags, **options
+        )
+
+    def events(self, about=None, reason=None):
+        return [
+            event
+            for event in self.list("events")
+            if (about is None or event["involvedObject"].get("name") == name_of(about))
+            and reason in (None, event.get("reason"))
+        ]
+
+    def start(self, manifest):
+        """Apply a pod or a workload from build, and return its pods once they are ready."""
+        self.apply(manifest)
+        return self.ready_pods(name_of(manifest), manifest["spec"].get("replicas", 1))
+
+    def ready_pods(self, app, count=1, *, other_than=(), timeout=PATIENCE):
+        """Wait for count ready pods labelled app=APP, not counting the pod objects in other_than."""
+        old = {pod["metadata"]["uid"] for pod in other_than}
+
+        def enough():
+            pods = [pod for pod in self.list("pods", f"app={app}") if pod["metadata"]["uid"] not in old]
+            ready = [pod for pod in pods if is_ready(pod)]
+            assert len(ready) >= count, self.kubectl("get", "pods").stdout
+            return ready
+
+        return wait_until(enough, f"{count} ready pods of {app}", timeout=timeout + 3 * count)
+
+    def current(self, pod):
+        """This very pod as it is now, or None once it is terminating, gone, or replaced under its name."""
+        now = self.get("pod", pod)
+        same = now and now["metadata"]["uid"] == pod["metadata"]["uid"]
+        return now if same and "deletionTimestamp" not in now["metadata"] else None
+
+    def wait_evicted(self, pod, timeout=PATIENCE):
+        def evicted():
+            now = self.current(pod)
+            assert now is None, (labels(now), annotations(now))
+            return True
+
+        wait_until(evicted, f"{name_of(pod)} to go", timeout=timeout)
+
+    def exec(self, pod, *command, container=None, spdy=False, **options):
+        __tracebackhide__ = True
+        where = [f"--container={container}"] if container else []
+        return self.kubectl("exec", name_of(pod), *where, "--", *command, env=protocol(spdy), **options)
+
+    def open_session(self, pod, *, container=None, spdy=False, user=None, groups=()):
+        """Return once a shell in the pod has answered. It is killed when the test ends."""
+        where = [f"--container={container}"] if container else []
+        command = self.command("exec", "--stdin", name_of(pod), *where, "--", "sh", user=user, groups=groups)
+        session = Session(command, protocol(spdy))
+        self.cleanup.callback(session.kill)
+        session.send("true")
+        return session
+
+    def allow(self, user, verbs, resources, api_groups=("",)):
+        """Grant rights in this namespace. A service account is system:serviceaccount:NAMESPACE:NAME."""
+        name = f"allow-{secrets.token_hex(3)}"
+        rbac = {"apiVersion": "rbac.authorization.k8s.io/v1", "metadata": {"name": name}}
+        rule = {"apiGroups": [*api_groups], "resources": [*resources], "verbs": [*verbs]}
+        binding = {"roleRef": {"kind": "Role", "name": name}, "subjects": [{"kind": "User", "name": user}]}
+        self.apply({**rbac, "kind": "Role", "rules": [rule]}, {**rbac, "kind": "RoleBinding", **binding})
+        resource, _, subresource = resources[0].partition("/")
+        question = [verbs[0], f"{resource}.{api_groups[0]}".rstrip("."), f"--subresource={subresource}"]
+        wait_until(lambda: self.kubectl("auth", "can-i", *question, user=user), "the grant to take effect")
+
+    def allow_exec(self, user):
+        self.allow(user, ["get", "create"], ["pods/exec", "pods/attach"])
+        self.allow(user, ["get", "list", "watch"], ["pods"])
+
+    def kubeconfig(self, service_account=None):
+        """A kubeconfig whose namespace is this one: the admin's, or that of an account, made if need be."""
+        path = Path(self.cleanup.enter_context(tempfile.TemporaryDirectory())) / "kubeconfig"
+        if service_account is None:
+            user = credentials.user("admin")
+        else:
+            self.kubectl("create", "serviceaccount", service_account, check=False)
+            user = {"token": self.kubectl("create", "token", service_account).stdout.strip()}
+        credentials.write_kubeconfig(path, user, self.namespace)
+        return path

@@ -1,0 +1,31 @@
+"""What can be seen and done on the node itself."""
+
+import json
+
+from devtools import processes
+from devtools.cluster import node_path
+from devtools.layout import AUDIT_LOG
+
+__all__ = ["audit_log", "node_path", "process_of"]
+
+
+def audit_log(namespace=None, subresource=None):
+    """The API server's record of execs, attaches and writes to pods, oldest first."""
+    with AUDIT_LOG.open() as log:
+        events = [json.loads(line) for line in log if line.endswith("\n") and (namespace or "") in line]
+    return [
+        event
+        for event in events
+        if namespace in (None, event.get("objectRef", {}).get("namespace"))
+        and subresource in (None, event.get("objectRef", {}).get("subresource", ""))
+    ]
+
+
+def process_of(pod, container=None):
+    """The main process of a container, by default the pod's first."""
+    container = container or pod["spec"]["containers"][0]["name"]
+    statuses = {status["name"]: status for status in pod["status"].get("containerStatuses", [])}
+    container_id = statuses.get(container, {}).get("containerID")
+    process = container_id and processes.of_container(container_id.partition("://")[2])
+    assert process, f"container {container} of {pod['metadata']['name']} isn't running"
+    return process

@@ -1,0 +1,29 @@
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "repeatable",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=[HealthCheck.too_slow],
+)
+settings.load_profile("repeatable")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "exclusive: disturbs the cluster or the release, so it runs alone")
+    config.addinivalue_line("markers", "may_skip(reason): needs a program that ./dev can't install")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    skipped = report.skipped and not hasattr(report, "wasxfail")
+    on_cluster = item.nodeid.startswith("tests/cluster/")
+    if skipped and on_cluster and os.environ.get("CI") and not item.get_closest_marker("may_skip"):
+        report.outcome = "failed"
+        report.longrepr = f"In CI a cluster test may not be skipped. {report.longrepr[2]}"
+    return report
