@@ -45,11 +45,11 @@ def locked_pod(
             "annotations": {**(annotations or {}), **NO_MESH_ANNOTATIONS},
         },
         "spec": {
-            **spec,
-            **({"serviceAccountName": service_account} if service_account else {}),
-            "containers": list(containers),
             "restartPolicy": "Never",
             "automountServiceAccountToken": service_account is not None,
+            **({"serviceAccountName": service_account} if service_account else {}),
+            **spec,
+            "containers": list(containers),
             "enableServiceLinks": False,
             "securityContext": {
                 "runAsNonRoot": user != 0,

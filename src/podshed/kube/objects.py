@@ -100,6 +100,7 @@ class ContainerStatus(Fields, frozen=True):
     image: str = ""
     image_id: str = msgspec.field(default="", name="imageID")
     ready: bool = False
+    started: bool = False
     restart_count: int = 0
     state: ContainerState = ContainerState()
     last_state: ContainerState = ContainerState()

@@ -14,7 +14,7 @@ from typing import Any, Generic, TypeVar
 import aiohttp
 import msgspec
 
-from podshed.kube.client import ApiError, Client, KubeError
+from podshed.kube.client import ApiError, Client, KubeError, Params
 from podshed.kube.objects import Fields, Object
 from podshed.kube.resources import Resource
 
@@ -52,6 +52,10 @@ class Interrupted:
     error: KubeError
 
 
+class _Garbled(KubeError):
+    pass
+
+
 class _Line(msgspec.Struct):
     type: str
     object: msgspec.Raw
@@ -74,51 +78,62 @@ async def watch(
     into: type[T],
     labels: str = "",
     fields: str = "",
+    since: str | None = None,
 ) -> AsyncGenerator[Listed[T] | Changed[T] | Removed[T] | Interrupted, None]:
-    """Never ends. Wrap it in `contextlib.aclosing` if you may leave early."""
-    version = ""
+    """Never ends. Wrap it in `contextlib.aclosing` if you may leave early.
+
+    With `since`, a resource version, it follows from there and lists only if that is too old.
+    """
+    version = since
     failures = 0
     while True:
         try:
-            if not version:
+            if version is None:
                 objects: list[T] = []
                 async for page in client.pages(resource, namespace, into=into, labels=labels, fields=fields):
                     objects += page.items or ()
                 version = page.metadata.resource_version
                 yield Listed(objects)
                 del objects, page  # or they would stay in memory for as long as the watch runs
-            seconds = random.randint(WATCH_SECONDS, 2 * WATCH_SECONDS)
-            params = {
-                "watch": "true",
-                "allowWatchBookmarks": "true",
-                "resourceVersion": version,
-                "timeoutSeconds": str(seconds),
-                "labelSelector": labels,
-                "fieldSelector": fields,
-            }
-            timeout = aiohttp.ClientTimeout(sock_connect=5, sock_read=seconds + SILENCE_MARGIN_SECONDS)
-            path = resource.path(namespace)
-            async with client.stream("GET", path, params=params, timeout=timeout) as response:
-                async for text in _lines(response):
-                    line = msgspec.json.decode(text, type=_Line)
-                    header = msgspec.json.decode(line.object, type=_Versioned)
-                    if line.type == "ERROR":
-                        raise ApiError(header.code, bytes(line.object))
-                    version, failures = header.metadata.resource_version, 0
-                    if line.type != "BOOKMARK":
-                        found = msgspec.json.decode(line.object, type=into)
-                        yield Removed(found) if line.type == "DELETED" else Changed(found)
-        except msgspec.DecodeError as error:
-            version = ""
-            yield Interrupted(KubeError(f"can't read the watch of {resource.plural}: {error}"))
+            params = {"resourceVersion": version, "labelSelector": labels, "fieldSelector": fields}
+            async with aclosing(_follow(client, resource.path(namespace), params, into)) as changes:
+                async for reached, change in changes:
+                    version, failures = reached, 0
+                    if change:
+                        yield change
         except KubeError as error:
+            status = error.status if isinstance(error, ApiError) else None
             # 410: our place is too old. 504: it is newer than the server's, as after a restore of etcd.
-            if isinstance(error, ApiError) and error.status in (410, 504):
-                version = ""
-            if not isinstance(error, ApiError) or error.status != 410:
+            if status in (410, 504) or isinstance(error, _Garbled):
+                version = None
+            if status != 410:
                 yield Interrupted(error)
         await asyncio.sleep(min(0.1 * 2 ** min(failures, 10), _MAX_PAUSE_SECONDS) * random.uniform(0.5, 1))
         failures += 1
+
+
+async def _follow(
+    client: Client, path: str, params: Params, into: type[T]
+) -> AsyncGenerator[tuple[str, Changed[T] | Removed[T] | None], None]:
+    """One connection's changes, each with its resource version. A bookmark has only the version."""
+    seconds = random.randint(WATCH_SECONDS, 2 * WATCH_SECONDS)
+    params = {**params, "watch": "true", "allowWatchBookmarks": "true", "timeoutSeconds": str(seconds)}
+    silence = aiohttp.ClientTimeout(sock_connect=5, sock_read=seconds + SILENCE_MARGIN_SECONDS)
+    try:
+        async with client.stream("GET", path, params=params, timeout=silence) as response:
+            async for text in _lines(response):
+                line = msgspec.json.decode(text, type=_Line)
+                header = msgspec.json.decode(line.object, type=_Versioned)
+                version = header.metadata.resource_version
+                if line.type == "ERROR":
+                    raise ApiError(header.code, bytes(line.object))
+                if line.type == "BOOKMARK":
+                    yield version, None
+                else:
+                    found = msgspec.json.decode(line.object, type=into)
+                    yield version, Removed(found) if line.type == "DELETED" else Changed(found)
+    except msgspec.DecodeError as error:
+        raise _Garbled(f"can't read the watch of {path}: {error}") from error
 
 
 async def _lines(response: aiohttp.ClientResponse) -> AsyncIterator[bytes]:

@@ -1,4 +1,4 @@
-"""Keeping the marks small: a pod's annotations may hold 256 KiB, and every watcher of the pod pays for them."""
+"""Keeping the marks small: annotations may hold 256 KiB, and every watcher of the pod pays for them."""
 
 from dataclasses import replace
 

@@ -63,7 +63,7 @@ def _is_function_call(entry: Entry, pod: Pod) -> bool:
 
 
 def program_name(command: Sequence[str]) -> str:
-    """Arguments can hold secrets, and so can a first word such as "TOKEN=x run" that was quoted by mistake."""
+    """Arguments can hold secrets, and so can a first word such as "TOKEN=x run", quoted by mistake."""
     words = command[0].split(maxsplit=1) if command else []
     if not words:
         return ""
