@@ -1,0 +1,7 @@
+# Adds podshed to Argo CD's repo-server. See docs/argocd.md.
+apiVersion: kustomize.config.k8s.io/v1alpha1
+kind: Component
+resources:
+  - rules.yaml
+patches:
+  - path: repo-server.yaml

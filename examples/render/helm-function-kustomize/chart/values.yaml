@@ -1,0 +1,2 @@
+greeting: Hello
+image: busybox:1.37-musl

@@ -1,0 +1,96 @@
+"""`podshed render`: prints the manifests of a folder, on a laptop and as Argo CD's plugin."""
+
+import gc
+import json
+import os
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from podshed.errors import PodshedError
+
+# Argo CD stops waiting after 60 s, and has to copy the repository first.
+_ARGOCD_TIMEOUT = 50
+_LAPTOP_TIMEOUT = 300
+
+
+def command(
+    folder: Annotated[
+        Path, typer.Argument(metavar="[DIR]", help="Holds a podshed.yaml, a kustomization or a Kptfile.")
+    ] = Path(),
+    functions: Annotated[
+        list[str] | None,
+        typer.Option("--function", metavar="IMAGE|YAML", help="Append a function step. Repeatable."),
+    ] = None,
+    allow_exec: Annotated[
+        list[str] | None,
+        typer.Option(metavar="PROGRAM", help="Let exec functions run this program. Repeatable."),
+    ] = None,
+    allow_empty: Annotated[
+        bool, typer.Option("--allow-empty", help="Accept a render with no resources.")
+    ] = False,
+    policy_file: Annotated[
+        Path | None,
+        typer.Option(
+            "--policy", envvar="PODSHED_RENDER_POLICY", help="Distrust the repository, and apply these rules."
+        ),
+    ] = None,
+    timeout: Annotated[
+        str | None,
+        typer.Option(
+            envvar="PODSHED_RENDER_TIMEOUT",
+            metavar="DURATION",
+            help="Give up after this long. [default: 5m; Argo CD: 50s]",
+        ),
+    ] = None,
+    discover: Annotated[
+        bool, typer.Option("--discover", help="Print why the plugin would claim DIR, or nothing.")
+    ] = False,
+    schema: Annotated[bool, typer.Option("--schema", help="Print the JSON Schema of podshed.yaml.")] = False,
+) -> None:
+    """Print the manifests of a pipeline of Helm, KRM functions and Kustomize."""
+    if discover:
+        from podshed.render.discovery import reason_to_claim
+
+        if reason := reason_to_claim(folder, os.environ):
+            print(reason)
+        return
+    if schema:
+        from podshed.render.pipeline import json_schema
+
+        print(json.dumps(json_schema(), indent=2))
+        return
+
+    from dataclasses import replace
+
+    from podshed.render.application import describe, find_repository, under_argocd
+    from podshed.render.policy import Policy, load_policy
+    from podshed.render.progress import Progress
+    from podshed.render.running import render
+
+    # Manifests are millions of objects, with no cycles worth looking for.
+    gc.disable()
+    in_argocd = under_argocd(os.environ)
+    repository = find_repository(folder, os.environ, confined=in_argocd or policy_file is not None)
+    application = describe(repository.app, os.environ, functions or ())
+    policy = load_policy(policy_file, application.project) if policy_file else Policy(confined=in_argocd)
+    policy = replace(policy, programs=policy.programs | {name: [name] for name in allow_exec or ()})
+    seconds = _seconds(timeout) if timeout else _ARGOCD_TIMEOUT if in_argocd else _LAPTOP_TIMEOUT
+    progress = Progress(sys.stderr, live=sys.stderr.isatty() and os.environ.get("TERM") != "dumb")
+    manifests = render(repository, application, policy, progress, timeout=seconds, allow_empty=allow_empty)
+    sys.stdout.buffer.write(manifests)
+    sys.stdout.buffer.flush()
+
+
+def _seconds(timeout: str) -> float:
+    from podshed.marks.times import parse_duration
+
+    try:
+        seconds = parse_duration(timeout).total_seconds()
+    except ValueError as error:
+        raise PodshedError(f"--timeout: {error}.") from None
+    if seconds <= 0:
+        raise PodshedError("--timeout must be longer than zero.")
+    return seconds

@@ -1,0 +1,1 @@
+"""Turns a folder into manifests: Helm, KRM functions and Kustomize, in any order."""

@@ -1,0 +1,69 @@
+"""What an operator allows a repository, and adds to it. Rules for images and network are the broker's."""
+
+# ruff: noqa: RUF012 - msgspec copies an empty default for each instance
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from msgspec import UNSET, UnsetType
+
+from podshed.errors import PodshedError
+from podshed.render.decoding import MAX_SETTINGS_BYTES, Settings, decode
+from podshed.render.pipeline import Step
+
+
+class _Section(Settings, frozen=True):
+    remote: bool | UnsetType = UNSET
+    exec: dict[str, list[str]] = {}
+    append: list[Step] = []
+
+    def __post_init__(self) -> None:
+        for name, command in self.exec.items():
+            if not command or not command[0].startswith("/"):
+                raise ValueError(f"the command for `{name}` must start with a program's absolute path.")
+
+
+class _File(_Section, frozen=True):
+    projects: dict[str, _Section] = {}
+
+
+@dataclass(frozen=True)
+class Policy:
+    confined: bool = False
+    """The repository's author is somebody else, who may see nothing of this machine."""
+    remote: bool = True
+    programs: dict[str, list[str]] = field(default_factory=dict)
+    append: tuple[Step, ...] = ()
+    folder: Path = Path()
+    """Where the files of the appended steps are."""
+
+    def check_remote(self, what: str) -> None:
+        if not self.remote:
+            raise PodshedError(
+                f"{what} is remote, and the operator forbids remote sources. Copy it into the repository."
+            )
+
+    def program(self, name: str) -> list[str]:
+        if name in self.programs:
+            return self.programs[name]
+        listed = f"The list: {', '.join(self.programs)}." if self.programs else "Use an image instead."
+        advice = listed if self.confined else f"To run it on this machine, add --allow-exec {name}."
+        raise PodshedError(f"the exec function {name!r} is not on the operator's list. {advice}")
+
+
+def load_policy(path: Path, project: str | None) -> Policy:
+    try:
+        with path.open("rb") as file:
+            general = decode(file.read(MAX_SETTINGS_BYTES + 1), str(path), _File)
+    except OSError as error:
+        raise PodshedError(f"can't read the policy {path}: {error.strerror}.") from None
+    own = general.projects.get(project or "", _Section())
+    return Policy(
+        confined=True,
+        remote=(general.remote if own.remote is UNSET else own.remote) is not False,
+        programs=general.exec | own.exec,
+        append=(*own.append, *general.append),
+        folder=path.parent.resolve(),
+    )
