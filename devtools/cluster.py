@@ -3,6 +3,7 @@
 import ctypes
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -26,6 +27,7 @@ from devtools.shell import DevError, run, say, wait_for
 
 # Written last, so a start that was killed half-way leaves none.
 READY_FILE = STATE / "ready.json"
+_PR_SET_PDEATHSIG = 1
 
 
 def _keeper() -> Process | None:
@@ -55,6 +57,8 @@ def ensure(kubernetes: str | None) -> None:
             raise DevError(f"the cluster runs Kubernetes {running}, not {kubernetes}. Run ./dev down first.")
         return
     kubernetes = kubernetes or tools.DEFAULT_KUBERNETES
+    if not re.fullmatch(r"1\.\d+(\.\d+)?", kubernetes):
+        raise DevError(f"{kubernetes!r} isn't a Kubernetes version such as {tools.DEFAULT_KUBERNETES}")
     folders = [str(folder) for folder in tools.install(kubernetes)]
     remove()
     say(f"starting Kubernetes {kubernetes}")
@@ -176,6 +180,8 @@ def _start_node() -> None:
 
 
 def _start() -> None:
+    # If ./dev is killed, its lock is freed, so this must not go on beside the next start.
+    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
     _start_node()
     _enter_network()
     credentials.create()

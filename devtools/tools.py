@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 
 from devtools import locks
-from devtools.layout import CACHE
+from devtools.layout import CACHE, CHECKOUT
 from devtools.shell import DevError, run, say
 
 DEFAULT_KUBERNETES = "1.34"
@@ -28,6 +28,7 @@ INSTALLED = {
 # Unpacked and not installed: installing would start services, or replace Docker's containerd.
 UNPACKED = ["busybox-static", "catatonit", "containerd", "containernetworking-plugins", "docker-registry"]
 DEBIAN = CACHE / "tools" / "debian"
+NODE_FUNCTION = CACHE / "tools" / "set-team"
 SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 
@@ -40,6 +41,20 @@ def install(kubernetes: str) -> list[Path]:
             _conda_prefix([f"kubernetes-server={kubernetes}", f"kubernetes-client={kubernetes}"]) / "bin",
             _conda_prefix(CONDA_TOOLS) / "bin",
         ]
+
+
+def install_node_function() -> None:
+    """The packages of the example function that tests make an image of. They can't reach npm themselves."""
+    wanted = (CHECKOUT / "examples/functions/images/set-team/package.json").read_text()
+    with locks.only_one("tools"):
+        installed = NODE_FUNCTION / "installed.json"
+        if installed.exists() and installed.read_text() == wanted:
+            return
+        say("installing the example function's packages from npm")
+        NODE_FUNCTION.mkdir(parents=True, exist_ok=True)
+        (NODE_FUNCTION / "package.json").write_text(wanted)
+        run("npm", "install", "--ignore-scripts", "--no-audit", "--no-package-lock", cwd=NODE_FUNCTION)
+        installed.write_text(wanted)
 
 
 def unpacked(program: str) -> Path:

@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -15,14 +16,15 @@ from devtools.shell import DevError, say
 
 
 def up(*, kubernetes: str | None = None, audit: bool = False, cluster_only: bool = False) -> None:
-    """Leaves this process on the cluster's network."""
+    """Once podshed is installed, this process is on the cluster's network."""
     _become_root()
     with locks.only_one(f"{CLUSTER_NAME}.cluster"):
-        cluster.ensure(kubernetes)
-    image.download_wheels()
-    cluster.enter()
+        cluster.ensure(kubernetes or os.environ.get("DEV_KUBERNETES"))
     if cluster_only:
         return
+    tools.install_node_function()
+    image.download_wheels()
+    cluster.enter()
     # Tests may go on through a rolling upgrade, but not through a restart of the API server.
     with locks.installation().hold(exclusive=False):
         restarts = audit != audit_feed.is_on()
@@ -125,6 +127,8 @@ def _parser() -> argparse.ArgumentParser:
 
 def main() -> None:
     try:
+        if not re.fullmatch(r"[a-z0-9-]{1,40}", CLUSTER_NAME):  # it names a folder that `down` removes
+            raise DevError(f"DEV_CLUSTER may hold 40 small letters, digits and dashes, not {CLUSTER_NAME!r}")
         match sys.argv[1:]:
             case ["run", "--", *command] | ["run", *command]:
                 run(command)
