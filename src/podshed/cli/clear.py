@@ -1,0 +1,25 @@
+from podshed.cli.kubectl_options import AllNamespaces, DryRun, ManyPods, Output, Selector, with_connection
+from podshed.errors import PodshedError
+from podshed.plugin.flags import USAGE, Connection, choose
+
+
+@with_connection
+def command(
+    connection: Connection,
+    pods: ManyPods = None,
+    selector: Selector = None,
+    all_namespaces: AllNamespaces = False,
+    dry_run: DryRun = False,
+    output: Output = None,
+) -> None:
+    """Remove all marks from pods, to undo a mistake.
+
+    This needs the ClusterRole podshed-admin.
+    """
+    from podshed.plugin import edits
+    from podshed.plugin.editing import edit_pods
+
+    choice = choose(pods or [], selector, all_namespaces=all_namespaces)
+    if choice.is_everything:
+        raise PodshedError("say which pods: by name or with -l SELECTOR", USAGE)
+    edit_pods(connection, choice, edits.Clear(), dry_run=dry_run, as_json=bool(output))

@@ -1,0 +1,17 @@
+import typer
+
+from podshed.cli.kubectl_options import HomeNamespace, Output, with_connection
+from podshed.plugin.flags import DEFAULT_HOME, Connection
+
+
+@with_connection
+def command(connection: Connection, output: Output = None, home: HomeNamespace = DEFAULT_HOME) -> None:
+    """Check that podshed works, and say how to fix what doesn't.
+
+    Exits with 1 if a check fails. The ClusterRole podshed-doctor has the rights for the checks.
+    """
+    from podshed.plugin.connecting import run
+    from podshed.plugin.doctor.examining import examine
+
+    if not run(connection, lambda client: examine(client, home, as_json=bool(output))):
+        raise typer.Exit(1)

@@ -1,0 +1,70 @@
+"""The flags that the plugin's commands share with kubectl."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Annotated, Any, Literal, TypeAlias
+
+import typer
+
+from podshed.plugin.flags import Connection
+
+Output: TypeAlias = Annotated[
+    Literal["json"] | None, typer.Option("-o", "--output", help="Print JSON for programs.")
+]
+AllNamespaces: TypeAlias = Annotated[
+    bool, typer.Option("-A", "--all-namespaces", help="Look in every namespace.")
+]
+Selector: TypeAlias = Annotated[
+    str | None, typer.Option("-l", "--selector", metavar="SELECTOR", help="The pods with these labels.")
+]
+OnePod: TypeAlias = Annotated[str, typer.Argument(metavar="POD", help="NAME or pod/NAME.")]
+ManyPods: TypeAlias = Annotated[
+    list[str] | None, typer.Argument(metavar="[POD]...", help="NAME or pod/NAME.")
+]
+DryRun: TypeAlias = Annotated[
+    bool, typer.Option("--dry-run", help="Ask the API server, but change nothing.")
+]
+HomeNamespace: TypeAlias = Annotated[
+    str,
+    typer.Option(
+        "--podshed-namespace",
+        envvar="PODSHED_NAMESPACE",
+        metavar="NAME",
+        help="Where podshed is installed, if its webhook configuration can't be read.",
+    ),
+]
+
+
+def _connection(
+    namespace: Annotated[
+        str | None, typer.Option("-n", "--namespace", metavar="NAME", help="Default: the context's.")
+    ] = None,
+    context: Annotated[
+        str | None, typer.Option("--context", metavar="NAME", help="The kubeconfig context to use.")
+    ] = None,
+    kubeconfig: Annotated[
+        str | None, typer.Option("--kubeconfig", metavar="FILE", help="The kubeconfig to use.")
+    ] = None,
+    as_user: Annotated[str | None, typer.Option("--as", metavar="USER", help="Act as this user.")] = None,
+    as_groups: Annotated[
+        list[str] | None, typer.Option("--as-group", metavar="GROUP", help="And in this group. Repeatable.")
+    ] = None,
+) -> Connection:
+    return Connection(namespace, context, kubeconfig, as_user, tuple(as_groups or ()))
+
+
+def with_connection(command: Callable[..., None]) -> Callable[..., None]:
+    """Turn the command's first parameter, a Connection, into kubectl's flags."""
+    _, *own = inspect.signature(command).parameters.values()
+    shared = inspect.signature(_connection).parameters
+
+    @functools.wraps(command)
+    def wrapper(**arguments: Any) -> None:
+        connection = _connection(**{name: arguments.pop(name) for name in shared})
+        command(connection, **arguments)
+
+    parameters = [*own, *shared.values()]
+    wrapper.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    wrapper.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return wrapper

@@ -1,0 +1,11 @@
+from podshed.cli.kubectl_options import OnePod, Output, with_connection
+from podshed.plugin.flags import Connection, choose
+
+
+@with_connection
+def command(connection: Connection, pod: OnePod, output: Output = None) -> None:
+    """Lift the hold on a pod."""
+    from podshed.plugin import edits
+    from podshed.plugin.editing import edit_pods
+
+    edit_pods(connection, choose([pod]), edits.Release(), as_json=bool(output))

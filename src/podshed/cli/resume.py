@@ -1,0 +1,14 @@
+from podshed.cli.kubectl_options import HomeNamespace, Output, with_connection
+from podshed.plugin.flags import DEFAULT_HOME, Connection
+
+
+@with_connection
+def command(connection: Connection, output: Output = None, home: HomeNamespace = DEFAULT_HOME) -> None:
+    """End a pause.
+
+    Overdue pods then go at the normal pace. This needs the ClusterRole podshed-admin.
+    """
+    from podshed.plugin.connecting import run
+    from podshed.plugin.pausing import resume
+
+    run(connection, lambda client: resume(client, home, as_json=bool(output)))

@@ -1,0 +1,1 @@
+"""`kubectl podshed doctor`: one module for each group of checks."""
