@@ -1,0 +1,36 @@
+{{- $env := dict "PODSHED_NAMESPACES" (join "," .Values.namespaces) }}
+{{- $volumes := list }}
+{{- $mounts := list }}
+{{- if .Values.functions.enabled }}
+  {{- $_ := set $env "PODSHED_FUNCTION_NAMESPACE" .Values.functions.namespace }}
+{{- end }}
+{{- if .Values.argocd.enabled }}
+  {{- $_ := set $env "PODSHED_ARGOCD_NAMESPACE" .Values.argocd.namespace }}
+  {{- $_ := set $env "PODSHED_ARGOCD_SELECTOR" .Values.argocd.selector }}
+  {{- $_ := set $env "PODSHED_ARGOCD_USERS" (join "," .Values.argocd.users) }}
+{{- end }}
+{{- with .Values.audit.secretName }}
+  {{- $_ := set $env "PODSHED_AUDIT_TOKEN_DIR" "/etc/podshed/audit-tokens" }}
+  {{- $volumes = append $volumes (dict "name" "audit-tokens" "secret" (dict "secretName" . "optional" true)) }}
+  {{- $mounts = append $mounts (dict "name" "audit-tokens" "mountPath" $env.PODSHED_AUDIT_TOKEN_DIR) }}
+{{- end }}
+{{- if .Values.certManager.enabled }}
+  {{- $_ := set $env "PODSHED_TLS_DIR" "/etc/podshed/tls" }}
+  {{- $volumes = append $volumes (dict "name" "tls" "secret" (dict "secretName" "podshed-tls")) }}
+  {{- $mounts = append $mounts (dict "name" "tls" "mountPath" $env.PODSHED_TLS_DIR) }}
+{{- end }}
+{{- include "podshed.deployment" (dict "root" . "component" "recorder" "env" $env
+  "volumes" $volumes "volumeMounts" $mounts "ports" (list (dict "name" "https" "containerPort" 8443))) }}
+---
+apiVersion: v1
+kind: Service
+{{ include "podshed.metadata" (list . "podshed-recorder" .Release.Namespace) }}
+spec:
+  {{- with .Values.recorder.clusterIP }}
+  clusterIP: {{ quote . }}
+  {{- end }}
+  selector:
+    app.kubernetes.io/name: podshed
+    app.kubernetes.io/component: recorder
+  ports:
+    - {name: https, port: 443, targetPort: https}

@@ -1,0 +1,51 @@
+{{- define "podshed.recorder.podRules" }}
+- apiGroups: [""]
+  resources: [pods]
+  verbs: [get, patch]
+- apiGroups: [""]
+  resources: [events]
+  verbs: [create]
+{{- end }}
+
+{{- define "podshed.recorder.homeRules" }}
+- apiGroups: [""]
+  resources: [configmaps]
+  resourceNames: [podshed-policy]
+  verbs: [list, watch]
+- apiGroups: [""]
+  resources: [events]
+  verbs: [create]
+{{- if not .Values.certManager.enabled }}
+- apiGroups: [""]
+  resources: [secrets]
+  resourceNames: [podshed-tls]
+  verbs: [list, watch, patch]
+{{- end }}
+{{- end }}
+
+{{- define "podshed.recorder.webhookRules" }}
+- apiGroups: [admissionregistration.k8s.io]
+  resources: [validatingwebhookconfigurations, mutatingwebhookconfigurations]
+  resourceNames: [podshed]
+  verbs: [list, watch{{ if not .Values.certManager.enabled }}, patch{{ end }}]
+{{- end }}
+
+{{- define "podshed.recorder.argocdRules" }}
+- apiGroups: [""]
+  resources: [pods]
+  verbs: [list, watch]
+- apiGroups: [""]
+  resources: [pods/log]
+  verbs: [get]
+{{- end }}
+
+{{- include "podshed.grant" (dict "root" . "account" "podshed-recorder" "name" "podshed-recorder-pods"
+  "rules" (include "podshed.recorder.podRules" .) "namespaces" .Values.namespaces) }}
+{{- include "podshed.grant" (dict "root" . "account" "podshed-recorder" "name" "podshed-recorder"
+  "rules" (include "podshed.recorder.homeRules" .) "namespaces" (list .Release.Namespace)) }}
+{{- include "podshed.grant" (dict "root" . "account" "podshed-recorder" "name" "podshed-recorder-webhooks"
+  "rules" (include "podshed.recorder.webhookRules" .)) }}
+{{- if .Values.argocd.enabled }}
+{{- include "podshed.grant" (dict "root" . "account" "podshed-recorder" "name" "podshed-recorder-argocd"
+  "rules" (include "podshed.recorder.argocdRules" .) "namespaces" (list .Values.argocd.namespace)) }}
+{{- end }}

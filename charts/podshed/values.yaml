@@ -1,0 +1,129 @@
+image:
+  # Where you pushed the image that the Dockerfile builds. Required.
+  repository: ""
+  # Empty: the chart's appVersion.
+  tag: ""
+  # sha256:..., which wins over the tag.
+  digest: ""
+  pullPolicy: IfNotPresent
+  # Names of Secrets in the release's namespace.
+  pullSecrets: []
+
+# Reloaded without a restart. See docs/eviction.md.
+policy:
+  # What a session does to its pod: mark, evict or ignore.
+  action: mark
+  # From the last session's end, or from a taint, to eviction.
+  linger: 15m
+  # A session with no known end counts as ended after this.
+  maxSession: 8h
+  # The longest hold, from when the pod's first hold was seen.
+  maxHold: 72h
+  # Pods that are marked but not evicted.
+  keep: [bare, job, stateful, custom, do-not-disrupt]
+  # Delete a pod that a disruption budget has blocked this long. Setting one grants the right to delete pods.
+  forceAfter: null
+  keystoneForceAfter: null
+  evictionsPerMinute: 60
+  # Report what would be evicted, and evict nothing.
+  dryRun: false
+  # The first match wins. What a rule leaves out comes from above.
+  rules:
+    - name: velero-hooks
+      match:
+        users: ["system:serviceaccount:velero:*"]
+      action: ignore
+
+# How long an admitted session may take to reach its node. Keep it above your slowest webhook's time-out.
+settle: 35s
+
+# Refuse an exec that can't be recorded, except in kube-system and the release's namespace.
+strict: false
+
+# The namespaces to work in, which must exist. Empty: all.
+namespaces: []
+
+recorder:
+  replicas: 2
+  resources:
+    requests: {cpu: 50m, memory: 96Mi}
+    limits: {memory: 512Mi}
+  # A fixed address for its Service, for an API server that sends audit records and has no cluster DNS.
+  clusterIP: ""
+
+evicter:
+  replicas: 2
+  resources:
+    requests: {cpu: 20m, memory: 96Mi}
+    limits: {memory: 512Mi}
+  # Check kubelets' certificates against the cluster's CA. Many clusters' are self-signed.
+  verifyKubelets: false
+
+audit:
+  # A Secret of yours, each key of which is a bearer token that may send audit records. See docs/sessions.md.
+  secretName: ""
+
+# Name the person behind Argo CD's web terminal. See docs/sessions.md.
+argocd:
+  enabled: false
+  namespace: argocd
+  selector: app.kubernetes.io/name=argocd-server
+  # Globs of the accounts that Argo CD execs as. Empty: argocd-server, and argocd-manager in kube-system.
+  users: []
+
+actions:
+  # Install the ResourceAction CRD and its controller. See docs/actions.md.
+  enabled: false
+  replicas: 2
+  resources:
+    requests: {cpu: 10m, memory: 64Mi}
+    limits: {memory: 256Mi}
+  # Executor pods that one namespace may have at a time. Further actions wait their turn.
+  maxRunningPerNamespace: 50
+  # The pod that carries out an action. An action can set the first three for itself.
+  executor:
+    resources:
+      requests: {cpu: 10m, memory: 64Mi}
+      limits: {memory: 256Mi}
+    nodeSelector: {}
+    tolerations: []
+    # Keys of the labels and annotations that your mutating webhooks add to pods. Any other is refused.
+    injectedKeys: []
+
+functions:
+  # Create the namespace where function pods run. See docs/functions.md.
+  enabled: false
+  namespace: podshed-functions
+  # baseline, only if a broker allows functions to run as root.
+  podSecurity: restricted
+  # Service accounts that may run functions there, each as {name, namespace}.
+  brokers: []
+  # Names of Secrets there that brokers may read.
+  pullSecrets: []
+  # The ResourceQuota's spec.hard. null: no quota.
+  quota: {pods: "50", limits.memory: 50Gi}
+
+# Have cert-manager issue the recorder's certificate, which the recorder otherwise does itself.
+certManager:
+  enabled: false
+  # Empty: a CA of podshed's own. Another issuer must put ca.crt in the Secret.
+  issuerRef: {}
+
+# Admit only these NetworkPolicy peers to the recorder's HTTPS port: the API server, and audit senders.
+networkPolicy:
+  enabled: false
+  from: []
+
+# Both need the Prometheus operator's CRDs. The labels are for its selectors.
+monitoring:
+  serviceMonitor: false
+  alerts: false
+  labels: {}
+
+# For all of podshed's own pods.
+priorityClassName: ""
+nodeSelector: {}
+tolerations: []
+affinity: {}
+podLabels: {}
+podAnnotations: {}
