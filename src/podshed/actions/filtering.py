@@ -1,0 +1,30 @@
+"""The process that runs one jq filter: `[program, object]` on stdin, the text on stdout."""
+
+import json
+import os
+import sys
+
+import jq
+
+
+def main(limit: int) -> None:
+    program, found = json.load(sys.stdin.buffer)
+    os.environ.clear()  # a filter from somebody's repository must not read the caller's $ENV
+    text = ""
+    try:
+        for value in jq.compile(program).input_value(found):
+            line = value if isinstance(value, str) else _as_json(value)
+            text += line + "\n"
+            if len(text.strip()) > limit:
+                break  # enough for the caller to refuse it
+    except ValueError as error:
+        sys.exit(str(error))
+    sys.stdout.buffer.write(text.strip().encode())
+
+
+def _as_json(value: object) -> str:
+    return json.dumps(value, separators=(",", ":"), ensure_ascii=False, sort_keys=True)
+
+
+if __name__ == "__main__":
+    main(int(sys.argv[1]))

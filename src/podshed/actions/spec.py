@@ -1,0 +1,127 @@
+"""The ResourceAction, as the executor and the controller read it."""
+
+from datetime import datetime, timedelta
+from typing import Any, Literal, TypeAlias
+
+import msgspec
+
+from podshed.errors import PodshedError
+from podshed.kube.objects import Fields, Object
+from podshed.kube.resources import Resource
+from podshed.marks.times import parse_duration
+
+RESOURCE_ACTIONS = Resource("podshed.dev/v1alpha1", "resourceactions", "ResourceAction")
+
+Verb: TypeAlias = Literal["create", "apply", "replace", "patch", "delete", "get"]
+Phase: TypeAlias = Literal["Pending", "Running", "Succeeded", "Failed"]
+
+
+class Output(Fields, frozen=True):
+    name: str
+    json_path: str = ""
+    jq_filter: str = ""
+
+
+class PodSettings(Fields, frozen=True):
+    """What the chart and an action may say about the executor's pod."""
+
+    resources: dict[str, dict[str, str | int | float]] = msgspec.field(default_factory=dict)
+    node_selector: dict[str, str] = msgspec.field(default_factory=dict)
+    tolerations: tuple[dict[str, Any], ...] = ()
+
+
+class Outline(PodSettings, frozen=True):
+    """The controller's share of the spec. Without the manifest, its memory doesn't follow their size."""
+
+    service_account_name: str = ""
+    timeout: str = "1h"
+    ttl_seconds_after_finished: int | None = None
+
+    @property
+    def time_allowed(self) -> timedelta:
+        try:
+            return parse_duration(self.timeout)
+        except ValueError as error:
+            raise PodshedError(f"timeout {error}") from error
+
+
+class Spec(Outline, frozen=True, kw_only=True):
+    action: Verb
+    manifest: str
+    merge_strategy: Literal["strategic", "merge", "json"] | None = None
+    set_owner_reference: bool = False
+    success_condition: str = ""
+    failure_condition: str = ""
+    outputs: tuple[Output, ...] = ()
+
+
+class StatusCondition(Fields, frozen=True):
+    type: str
+    status: str
+    reason: str
+    last_transition_time: datetime
+    message: str = ""
+
+
+class Status(Fields, frozen=True, omit_defaults=True):
+    phase: Phase | None = None
+    reason: str = ""
+    message: str = ""
+    outputs: dict[str, str] = msgspec.field(default_factory=dict)
+    started_at: datetime | None = None
+    finished_at: datetime | None = None
+    conditions: tuple[StatusCondition, ...] = ()
+
+    @property
+    def finished(self) -> bool:
+        return self.phase in ("Succeeded", "Failed")
+
+    @property
+    def performed(self) -> bool:
+        """An executor has made the change, so none may make it again."""
+        return any(found.type == "Performed" and found.status == "True" for found in self.conditions)
+
+
+class ActionOutline(Object, frozen=True):
+    spec: Outline
+    status: Status = Status()
+
+
+class Action(Object, frozen=True):
+    spec: Spec
+    status: Status = Status()
+
+
+def action_from_file(documents: list[Any], default_namespace: str = "") -> Action:
+    """No API server has checked a file, and a misspelt condition must not pass for none."""
+    if len(documents) != 1:
+        raise PodshedError(f"expected one ResourceAction, but found {len(documents)} documents")
+    document = documents[0] if isinstance(documents[0], dict) else {}
+    wanted = RESOURCE_ACTIONS
+    if (document.get("apiVersion"), document.get("kind")) != (wanted.api_version, wanted.kind):
+        raise PodshedError(f"expected apiVersion {wanted.api_version} and kind {wanted.kind}")
+    # A saved action runs afresh, so its UID and status are left behind.
+    metadata = document.get("metadata")
+    namespace = metadata.get("namespace") if isinstance(metadata, dict) else None
+    if namespace and default_namespace and namespace != default_namespace:
+        raise PodshedError(f"the action is in namespace {namespace}, but -n says {default_namespace}")
+    spec = document.get("spec")
+    if isinstance(spec, dict):
+        spec = {key: value for key, value in spec.items() if value is not None}
+        _refuse_unknown_fields(spec, Spec, "spec")
+    try:
+        action = msgspec.convert(
+            {"metadata": {"namespace": namespace or default_namespace}, "spec": spec}, Action
+        )
+    except msgspec.ValidationError as error:
+        raise PodshedError(str(error).replace("`$.", "`")) from error
+    for output in document["spec"].get("outputs") or ():
+        _refuse_unknown_fields(output, Output, "spec.outputs")
+    return action
+
+
+def _refuse_unknown_fields(values: dict[str, Any], shape: type[Fields], place: str) -> None:
+    known = shape.__struct_encode_fields__
+    for key in values:
+        if key not in known:
+            raise PodshedError(f"{place} has no field {key}. Its fields are {', '.join(sorted(known))}.")

@@ -1,0 +1,39 @@
+"""`podshed actions`: the controller that gives each ResourceAction a pod."""
+
+from typing import Annotated
+
+import typer
+
+from podshed.cli.service_options import OwnNamespace, ProbePort
+from podshed.errors import PodshedError
+
+
+def command(
+    namespace: OwnNamespace,
+    image: Annotated[str, typer.Option(envvar="PODSHED_IMAGE", help="The image of executor pods.")],
+    image_pull_policy: Annotated[
+        str, typer.Option(envvar="PODSHED_IMAGE_PULL_POLICY", help="The pull policy of executor pods.")
+    ] = "IfNotPresent",
+    executor: Annotated[
+        str,
+        typer.Option(
+            envvar="PODSHED_EXECUTOR", help="JSON: resources, nodeSelector and tolerations of executor pods."
+        ),
+    ] = "{}",
+    max_running_per_namespace: Annotated[
+        int, typer.Option(envvar="PODSHED_MAX_RUNNING_PER_NAMESPACE", min=1, help="Further actions wait.")
+    ] = 50,
+    port: ProbePort = 8080,
+) -> None:
+    """Run the ResourceAction controller. The chart starts this."""
+    import msgspec
+
+    from podshed.actions.controller import Settings, serve
+    from podshed.actions.spec import PodSettings
+    from podshed.service.running import run_service
+
+    try:
+        pod = msgspec.json.decode(executor, type=PodSettings)
+    except msgspec.DecodeError as error:
+        raise PodshedError(f"can't read --executor: {error}") from error
+    run_service(serve(Settings(image, image_pull_policy, pod, max_running_per_namespace), namespace, port))
