@@ -1,0 +1,1 @@
+"""Containers that decide their pod's fate: a keystone ends it by exiting, and a worker by finishing."""
