@@ -15,3 +15,7 @@ def switch(on: bool) -> None:
         raise DevError("deploy/audit/ is missing")
     if cluster.configure(components.api_server()):
         cluster.restart("kube-apiserver")
+
+
+def prepare() -> None:
+    pass

@@ -12,12 +12,15 @@ from pathlib import Path
 
 from devtools import cgroups, components, credentials, node, processes, registry, tools
 from devtools.layout import (
+    AUDIT,
     CHECKOUT,
     CLUSTER_NAME,
     FUNCTIONS_NAMESPACE,
     KUBECONFIG,
     LOGS,
+    NAMESPACE,
     NODE_NAME,
+    RECORDER_IP,
     REGISTRY,
     STATE,
     VENV_BIN,
@@ -117,7 +120,7 @@ def restart(program: str) -> None:
     """Kill one of the cluster's programs, and wait until it answers again."""
     old = wait_for(f"{program} to be running", lambda: _child(_child(_keeper()), program))
     old.signal(signal.SIGKILL)
-    wait_for(f"{program} to end", lambda: processes.find(old.pid) is None)
+    wait_for(f"{program} to end", lambda: not old.is_alive())
     _wait_for_api_server()
     wait_for(
         "the kubelet", lambda: run("kubectl", "get", "--raw", f"/api/v1/nodes/{NODE_NAME}/proxy/healthz")
@@ -135,6 +138,10 @@ def _variables(folders: list[str]) -> dict[str, str]:
         "PODSHED_HELPER_IMAGE": f"{REGISTRY}/busybox:latest",
         "PODSHED_INSECURE_REGISTRY": REGISTRY,
         "PODSHED_FUNCTION_NAMESPACE": FUNCTIONS_NAMESPACE,
+        "PODSHED_AUDIT_URL": f"https://{RECORDER_IP}/audit",
+        "PODSHED_AUDIT_SERVER_NAME": f"podshed-recorder.{NAMESPACE}.svc",
+        "PODSHED_AUDIT_CA_FILE": str(AUDIT / "ca.crt"),
+        "PODSHED_AUDIT_TOKEN_FILE": str(AUDIT / "token"),
     }
 
 

@@ -11,6 +11,7 @@ from devtools.credentials import CA
 from devtools.layout import (
     AUDIT_LOG,
     KUBECONFIG,
+    NAMESPACE,
     NODE_IP,
     PKI,
     POD_NETWORK,
@@ -23,6 +24,7 @@ from devtools.layout import (
 SPARE_REGISTRY = f"{NODE_IP}:5001"
 Flags = Mapping[str, object]
 
+_WRITES = ["create", "update", "patch", "delete"]
 # With no audit feed, the log still says what tests need to know: who opened, changed and removed what.
 _AUDIT_POLICY = {
     "apiVersion": "audit.k8s.io/v1",
@@ -30,9 +32,11 @@ _AUDIT_POLICY = {
     "omitStages": ["RequestReceived"],
     "rules": [
         {"level": "Metadata", "resources": [{"resources": ["pods/exec", "pods/attach"]}]},
+        {"level": "None", "resources": [{"group": "coordination.k8s.io"}]},
+        {"level": "Metadata", "verbs": _WRITES, "userGroups": [f"system:serviceaccounts:{NAMESPACE}"]},
         {
             "level": "Metadata",
-            "verbs": ["create", "update", "patch", "delete"],
+            "verbs": _WRITES,
             "resources": [{"resources": ["pods", "pods/eviction", "pods/ephemeralcontainers"]}],
         },
     ],

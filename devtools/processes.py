@@ -21,6 +21,10 @@ class Process:
             return Path(f"/proc/{self.pid}/{file}").read_text()
         return ""
 
+    def is_alive(self) -> bool:
+        now = find(self.pid)
+        return now is not None and now.started == self.started
+
     def signal(self, number: int) -> None:
         with suppress(ProcessLookupError):
             os.kill(self.pid, number)

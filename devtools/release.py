@@ -7,7 +7,8 @@ import subprocess
 from collections.abc import Mapping
 from typing import Any
 
-from devtools.layout import CHECKOUT, NAMESPACE, REGISTRY, RELEASE, STATE
+from devtools import audit_feed
+from devtools.layout import ARGOCD_NAMESPACE, CHECKOUT, NAMESPACE, REGISTRY, RELEASE, STATE
 from devtools.shell import DevError, run, say, wait_for
 
 # The chart and values as of the last ./dev up, which belong with the image built then.
@@ -52,8 +53,12 @@ def apply(values: Mapping[str, object] | None = None) -> None:
         return
     say("installing the chart")
     _APPLIED.unlink(missing_ok=True)
+    for name in (NAMESPACE, ARGOCD_NAMESPACE):
+        namespace = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}
+        kubectl("apply", "--filename=-", stdin=json.dumps(namespace))
+    audit_feed.prepare()
     upgrade = ["helm", "upgrade", "--install", RELEASE, str(CHART), "--namespace", NAMESPACE]
-    run(*upgrade, "--create-namespace", *value_flags(), "--values=-", stdin=overrides)
+    run(*upgrade, *value_flags(), "--values=-", stdin=overrides)
     _APPLIED.write_text(digest.hexdigest() + _fingerprint())
 
 

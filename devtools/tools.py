@@ -16,11 +16,13 @@ CONDA_TOOLS = ["etcd=3.4", "kubernetes-helm=3", "kustomize=5.8"]
 # Debian package: the program that shows it is there.
 INSTALLED = {
     "buildah": "buildah",
+    "curl": "curl",
     "git": "/usr/bin/git",
     "iproute2": "ip",
     "iptables": "iptables",
     "nodejs": "node",
     "npm": "npm",
+    "openssl": "openssl",
     "podman": "podman",
     "runc": "runc",
     "skopeo": "skopeo",

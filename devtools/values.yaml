@@ -8,3 +8,9 @@ actions:
   enabled: true
 functions:
   enabled: true
+argocd:
+  enabled: true
+audit:
+  secretName: podshed-audit
+recorder:
+  clusterIP: 10.96.0.20 # the API server has no cluster DNS

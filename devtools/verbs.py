@@ -10,7 +10,7 @@ import sys
 from pathlib import Path
 from typing import NoReturn
 
-from devtools import audit_feed, checks, cluster, image, locks, release, tools
+from devtools import audit_feed, checks, cluster, demo, image, locks, release, tools
 from devtools.layout import CHECKOUT, CLUSTER_NAME, STATE, VENV_BIN
 from devtools.shell import DevError, say
 
@@ -74,6 +74,21 @@ def test(arguments: list[str]) -> None:
         checks.run_all(checks.ON_CLUSTER)
 
 
+def play_demo(part: str) -> None:
+    up()
+    with locks.only_one(f"{CLUSTER_NAME}.demo"), locks.installation().hold(exclusive=False):
+        demo.play(part)
+    others = ", ".join(name for name in demo.PARTS if name != part)
+    print(f"\nThe cluster is still running; ./dev down removes it. ./dev demo PART also shows: {others}.")
+
+
+def bench(arguments: list[str]) -> NoReturn:
+    if not {"-h", "--help"} & set(arguments):
+        up()
+    os.chdir(CHECKOUT)
+    _replace_with([sys.executable, "-m", "bench", *arguments])
+
+
 def may_reach_cluster_tests(arguments: list[str]) -> bool:
     named = [Path(argument.split("::")[0]) for argument in arguments if argument]
     paths = [path.resolve() for path in named if os.path.exists(path)]  # noqa: PTH110 (may be too long a name)
@@ -114,12 +129,15 @@ def _replace_with(command: list[str]) -> NoReturn:
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="./dev", description="Each verb installs what it lacks.")
     verbs = parser.add_subparsers(dest="verb", required=True, metavar="VERB")
+    show = verbs.add_parser("demo", help="show podshed at work on the local cluster")
+    show.add_argument("part", nargs="?", default="sessions", choices=demo.PARTS)
     verbs.add_parser("test", help="lint, types, unit and cluster tests; or pytest with the arguments given")
     start = verbs.add_parser("up", help="start the cluster, build the image and install the chart")
     start.add_argument("--audit", action="store_true", help="feed the recorder the API server's audit events")
     start.add_argument("--cluster-only", action="store_true", help="build and install nothing")
     start.add_argument("--kubernetes", metavar="VERSION", help=f"default: {tools.DEFAULT_KUBERNETES}")
     verbs.add_parser("run", help="run a command on the cluster's network, as its admin")
+    verbs.add_parser("bench", help="measure the figures in docs/performance.md")
     stop = verbs.add_parser("down", help="remove the cluster")
     stop.add_argument("--purge", action="store_true", help="also remove the cached image layers")
     return parser
@@ -134,8 +152,12 @@ def main() -> None:
                 run(command)
             case ["test", *arguments]:
                 return test(arguments)
+            case ["bench", *arguments]:
+                bench(arguments)
         options = _parser().parse_args()
         match options.verb:
+            case "demo":
+                play_demo(options.part)
             case "up":
                 up(kubernetes=options.kubernetes, audit=options.audit, cluster_only=options.cluster_only)
             case "down":

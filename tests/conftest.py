@@ -13,6 +13,12 @@ settings.register_profile(
 settings.load_profile("repeatable")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--fault-seed", type=int, default=1, help="the seed of the fault run")
+    parser.addoption("--fault-rounds", type=int, default=1, help="how often it applies each fault")
+    parser.addoption("--fault-audit", action="store_true", help="rely on an audit feed instead of strict")
+
+
 def pytest_configure(config):
     config.addinivalue_line("markers", "exclusive: disturbs the cluster or the release, so it runs alone")
     config.addinivalue_line("markers", "may_skip(reason): needs a program that ./dev can't install")

@@ -52,7 +52,7 @@ def test_up_recovers_from_a_killed_start_and_down_leaves_nothing_behind(spare):
     assert "Start it with ./dev up" in spare.dev("run", "true", check=False).stderr
 
     spare.dev("up", "--cluster-only")
-    assert not [process for process in half_started if processes.find(process.pid)]
+    assert not [process for process in half_started if process.is_alive()]
     spare.dev("run", "kubectl", "run", "idle", f"--image={BUSYBOX}", "--", "sleep", "1000")
     wait_until(lambda: any(process.name == "sleep" for process in spare.processes()))
     assert "Run ./dev down first" in spare.dev("up", "--kubernetes=1.1", check=False).stderr

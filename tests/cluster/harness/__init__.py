@@ -8,7 +8,7 @@ from tests.cluster.harness.build import BUSYBOX
 from tests.cluster.harness.commands import Session, run
 from tests.cluster.harness.installation import Installation, Release
 from tests.cluster.harness.namespace import Cluster, annotations, is_ready, labels, name_of, sessions
-from tests.cluster.harness.node import audit_log, node_path
+from tests.cluster.harness.node import audit_log, evictions, node_path
 from tests.cluster.harness.waiting import holds_for, wait_until
 
 __all__ = [
@@ -24,6 +24,7 @@ __all__ = [
     "audit_log",
     "build",
     "busybox_files",
+    "evictions",
     "holds_for",
     "is_ready",
     "labels",

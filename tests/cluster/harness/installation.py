@@ -6,7 +6,7 @@ from contextlib import ExitStack, contextmanager
 
 from prometheus_client.parser import text_string_to_metric_families
 
-from devtools import audit_feed, cluster, locks, processes, release
+from devtools import audit_feed, cluster, locks, release
 from devtools.layout import NAMESPACE, STATE
 from devtools.shell import DevError
 from tests.cluster.harness.namespace import Cluster, name_of
@@ -129,7 +129,7 @@ class Installation(Release):
     def kill(self, pod):
         """kill -9 the pod's process. The kubelet restarts it, later each time."""
         process = self.signal(pod, signal.SIGKILL)
-        wait_until(lambda: processes.find(process.pid) is None)
+        wait_until(lambda: not process.is_alive())
         # A new pod has no back-off for the next test to sit through.
         self.cleanup.callback(self.kubectl, "delete", "pod", name_of(pod), "--wait=false", check=False)
 

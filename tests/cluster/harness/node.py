@@ -1,16 +1,17 @@
 """What can be seen and done on the node itself."""
 
 import json
+from datetime import datetime
 
 from devtools import processes
 from devtools.cluster import node_path
 from devtools.layout import AUDIT_LOG
 
-__all__ = ["audit_log", "node_path", "process_of"]
+__all__ = ["audit_log", "evictions", "node_path", "process_of"]
 
 
 def audit_log(namespace=None, subresource=None):
-    """The API server's record of execs, attaches and writes to pods, oldest first."""
+    """The API server's record of execs, attaches, writes to pods and podshed's own writes, oldest first."""
     with AUDIT_LOG.open() as log:
         events = [json.loads(line) for line in log if line.endswith("\n") and (namespace or "") in line]
     return [
@@ -19,6 +20,15 @@ def audit_log(namespace=None, subresource=None):
         if namespace in (None, event.get("objectRef", {}).get("namespace"))
         and subresource in (None, event.get("objectRef", {}).get("subresource", ""))
     ]
+
+
+def evictions(namespace):
+    """When the API server received the call that evicted each pod, by the pod's name."""
+    return {
+        event["objectRef"]["name"]: datetime.fromisoformat(event["requestReceivedTimestamp"])
+        for event in audit_log(namespace, "eviction")
+        if event["responseStatus"]["code"] < 300 and "dryRun" not in event["requestURI"]
+    }
 
 
 def process_of(pod, container=None):

@@ -1,0 +1,131 @@
+"""./dev demo: each part of podshed at work on the local cluster, in a namespace and folder of its own."""
+
+import os
+import shutil
+import tempfile
+from contextlib import chdir
+from pathlib import Path
+
+from devtools import credentials, registry
+from devtools.layout import CHECKOUT, REGISTRY
+from devtools.narration import quietly, shell_in, show, show_when, tell
+
+NAMESPACE = "shop"
+PODS = "kubectl get pods -L podshed.dev/session"
+WEB = f"""\
+apiVersion: apps/v1
+kind: Deployment
+metadata: {{name: web}}
+spec:
+  selector: {{matchLabels: {{app: web}}}}
+  template:
+    metadata: {{labels: {{app: web}}}}
+    spec:
+      terminationGracePeriodSeconds: 1
+      containers:
+        - name: web
+          image: {REGISTRY}/shop:1
+"""
+
+
+def sessions() -> None:
+    files = {**registry.busybox_files(), "www/index.html": "As it is in Git\n"}
+    registry.push("shop:1", files, {"Cmd": ["httpd", "-f", "-h", "/www"], "Env": ["PATH=/bin"]})
+    Path("web.yaml").write_text(WEB)
+
+    tell("Here podshed evicts a pod 2 s after its last session. First, a small web app.")
+    show("kubectl apply -f web.yaml")
+    pod = show_when(PODS, "1/1 +Running").splitlines()[1].split()[0]
+    show_when(f"curl -s {_address_of(pod)}", "As it is in Git")
+
+    tell("Somebody opens an ordinary shell in it, and changes a file.")
+    with shell_in(pod, "echo 'Patched by hand' > /www/index.html"):
+        tell("The pod no longer matches Git. It was marked before the shell started.")
+        show(f"curl -s {_address_of(pod)}", expect="Patched by hand")
+        show(PODS, expect="active")
+        show("kubectl podshed status", expect=pod)
+
+    tell("podshed sees that the session has ended...")
+    show_when(PODS, "completed")
+    tell("...and has Kubernetes replace the pod. The change has gone with it.")
+    clean = show_when(PODS, rf"\A.*\n(?!{pod})\S+ +1/1 +Running.*\n\Z").splitlines()[1].split()[0]
+    show_when(f"curl -s {_address_of(clean)}", "As it is in Git")
+    tell("The Events keep the story.")
+    show_when(
+        f"kubectl get events -o custom-columns=:reason,:message --field-selector {_ABOUT}{pod}", "Evict"
+    )
+
+
+_ABOUT = "reportingComponent!=kubelet,reason!=Scheduled,involvedObject.name="
+
+
+def keystone() -> None:
+    raise NotImplementedError
+
+
+def functions() -> None:
+    _copy_example("functions/kustomize")
+    for name in ("add-quota", "no-latest"):
+        _push_script(name, f"functions/images/{name}/function.sh")
+    quietly("sed -i /set-team/d kustomize/kustomization.yaml")  # its image takes long to make
+
+    tell("This kustomization has two containerized functions, for which kustomize calls `docker`.")
+    show("cat kustomize/kustomization.yaml")
+    tell("podshed stands in for docker, and runs each function in an unprivileged pod that is used once.")
+    build = "podshed fn run -- kustomize build --enable-alpha-plugins kustomize"
+    show(build, expect="kind: ResourceQuota")
+    tell("A function that fails, fails the build.")
+    show("sed -i s/shop:1.4/shop:latest/ kustomize/deployment.yaml")
+    show(build, expect="tagged latest", fails=True)
+
+
+def render() -> None:
+    _copy_example("render/helm-function-kustomize")
+    _push_script("set-team", "render/set-team/set-team")
+    tell("A pipeline passes a Helm chart through a function, which runs in a pod, and then an overlay.")
+    show("cat helm-function-kustomize/podshed.yaml")
+    tell("The Argo CD plugin runs this same command.")
+    show("podshed render helm-function-kustomize", expect="(?s)(?=.*production-web).*team: checkout")
+
+
+def actions() -> None:
+    _copy_example("actions")
+    tell("A namespace opts in, and says which of its service accounts actions may run as.")
+    show("kubectl apply -f actions/opt-in.yaml")
+    tell("This action creates a Job and waits for its outcome, in a pod of its own under that account.")
+    show("cat actions/migrate.yaml")
+    show("kubectl apply -f actions/migrate.yaml")
+    show_when("kubectl get resourceactions", "Succeeded")
+    show("kubectl get resourceaction migrate -o jsonpath='{.status.outputs}{\"\\n\"}'", expect="migrate-")
+
+
+PARTS = {part.__name__: part for part in (sessions, keystone, functions, render, actions)}
+
+
+def play(part: str) -> None:
+    quietly(f"kubectl delete namespace {NAMESPACE} --ignore-not-found")
+    quietly(f"kubectl create namespace {NAMESPACE}")
+    with tempfile.TemporaryDirectory() as folder, chdir(folder):
+        os.environ["KUBECONFIG"] = f"{folder}/kubeconfig"
+        credentials.write_kubeconfig(Path(folder, "kubeconfig"), credentials.user("admin"), NAMESPACE)
+        try:
+            PARTS[part]()
+        finally:
+            quietly(f"kubectl delete namespace {NAMESPACE} --wait=false")
+
+
+def _address_of(pod: str) -> str:
+    return quietly(f"kubectl get pod {pod} -o jsonpath={{.status.podIP}}")
+
+
+def _copy_example(name: str) -> None:
+    """With the local registry's images in place of those that the example names."""
+    copy = Path(shutil.copytree(CHECKOUT / "examples" / name, Path(name).name))
+    for file in copy.rglob("*.yaml"):
+        text = file.read_text().replace("registry.example/", f"{REGISTRY}/demo/")
+        file.write_text(text.replace("busybox:latest", f"{REGISTRY}/busybox:latest"))
+
+
+def _push_script(name: str, script: str) -> None:
+    files = {**registry.busybox_files(), "function": CHECKOUT / "examples" / script}
+    registry.push(f"demo/{name}:1", files, {"Entrypoint": ["/function"], "Env": ["PATH=/bin"]})

@@ -1,0 +1,76 @@
+"""Tells a story with real commands, and fails if one doesn't do what the story says."""
+
+import os
+import re
+import subprocess
+import sys
+import textwrap
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from devtools.shell import DevError, run, wait_for
+
+
+def tell(text: str) -> None:
+    print("\n" + _styled(textwrap.fill(text, 100, initial_indent="# ", subsequent_indent="# "), "36"))
+
+
+def show(command: str, *, expect: str = "", fails: bool = False) -> str:
+    """Run a shell command once. Its output must match the pattern."""
+    _prompt(command)
+    done = _shell(command)
+    print(done.stdout, end="", flush=True)
+    if bool(done.returncode) != fails or not re.search(expect, done.stdout):
+        raise DevError(
+            f"that wasn't expected: exit code {done.returncode}, and the demo looked for {expect!r}"
+        )
+    return done.stdout
+
+
+def show_when(command: str, pattern: str) -> str:
+    """Repeat a command until its output matches, and show that output."""
+    _prompt(command)
+    found = wait_for(f"{pattern!r} from `{command}`", lambda: re.search(pattern, _shell(command).stdout))
+    print(found.string, end="", flush=True)
+    return found.string
+
+
+@contextmanager
+def shell_in(pod: str, line: str) -> Iterator[None]:
+    """Type a line into a shell in the pod, and keep the shell open for the length of the block."""
+    command = f"kubectl exec -i {pod} -- sh"
+    _prompt(command)
+    with subprocess.Popen(command.split(), stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as shell:
+        assert shell.stdin is not None
+        assert shell.stdout is not None
+        _prompt(line, "/ #")
+        print(f"{line}; echo", file=shell.stdin, flush=True)
+        if not shell.stdout.readline():
+            raise DevError("the shell didn't open")
+        yield
+        print()
+        _prompt("exit", "/ #")
+        shell.communicate("exit\n")
+
+
+def quietly(command: str) -> str:
+    return run("sh", "-c", command).strip()
+
+
+def write(name: str, text: str) -> None:
+    Path(name).write_text(textwrap.dedent(text).lstrip())
+
+
+def _shell(command: str) -> subprocess.CompletedProcess[str]:
+    return subprocess.run(
+        command, shell=True, text=True, input="", stdout=subprocess.PIPE, stderr=subprocess.STDOUT
+    )
+
+
+def _prompt(command: str, prompt: str = "$") -> None:
+    print(_styled(f"{prompt} {command}", "1"), flush=True)
+
+
+def _styled(text: str, code: str) -> str:
+    return f"\033[{code}m{text}\033[0m" if sys.stdout.isatty() and not os.environ.get("NO_COLOR") else text

@@ -1,0 +1,158 @@
+"""A seeded run of sessions and keystone exits, with faults in between, that notes what it did."""
+
+import random
+import signal
+import threading
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+
+from podshed.kube.leasing import LEASE_SECONDS
+from tests.cluster.harness import Session, build, labels, name_of, sessions, wait_until
+from tests.cluster.harness.node import process_of
+
+FAULTS = ["kill_recorders", "kill_leader", "freeze_leader", "restart_api_server", "restart_kubelet"]
+WEB_REPLICAS = 4
+WORKLOADS = [
+    build.deployment("web", replicas=WEB_REPLICAS),
+    build.budget("web", maxUnavailable=1),
+    build.deployment(
+        "guarded", build.container("guard"), build.labelled({"podshed.dev/keystone": "guard"}), replicas=2
+    ),
+    build.stateful_set("database"),
+    build.budget("database", maxUnavailable=0),
+    build.deployment("clean", replicas=2),
+]
+
+
+def plan(seed, rounds):
+    """Each round has every fault once, each with sessions opening and closing on both sides of it."""
+    choose = random.Random(seed)
+    steps = ["open_on_database"]
+    for _ in range(rounds):
+        trip_before = choose.choice(FAULTS)
+        for fault in choose.sample(FAULTS, len(FAULTS)):
+            steps += choose.sample(["open", "open", "close"], 3)
+            steps += ["trip_keystone"] * (fault == trip_before)
+            steps += [fault, *choose.sample(["open", "close", "close"], 3)]
+    return steps
+
+
+@dataclass
+class Visit:
+    pod: dict
+    shell: Session
+    opened: datetime
+    closed: datetime | None = None
+
+
+@dataclass
+class FaultRun:
+    cluster: object
+    installation: object
+    choose: random.Random
+    strict: bool
+    visits: list = field(default_factory=list)
+    touched: set = field(default_factory=set)  # names; an exec that fails may still have marked its pod
+    tripped: list = field(default_factory=list)
+    attempts: int = 0
+
+    def open(self, app=None):
+        pods = self._running(app or self.choose.choice(["web", "web", "web", "guarded"]))
+        if not pods:
+            return
+        pod = self.choose.choice(pods)
+        self.attempts += 1
+        user = f"user-{self.attempts}"
+        self.touched.add(name_of(pod))
+        try:
+            spdy = self.choose.random() < 0.5
+            shell = self.cluster.open_session(pod, spdy=spdy, user=user, groups=["system:masters"])
+        except (AssertionError, BrokenPipeError) as refusal:
+            print(f"  no shell in {name_of(pod)}: {refusal}")
+            return
+
+        def recorded():
+            now = self.cluster.current(pod)
+            if now is None:
+                return True
+            summary = now["metadata"].get("annotations", {}).get("podshed.dev/state", "")
+            return user in {session["user"] for session in sessions(now).values()} or f'"{user}"' in summary
+
+        if self.strict:
+            assert recorded(), f"{user} has a shell in {name_of(pod)}, which has no record of it"
+        else:
+            wait_until(recorded, f"the audit feed to put {user} on {name_of(pod)}", timeout=240)
+        self.visits.append(Visit(pod, shell, datetime.now(UTC)))
+
+    def open_on_database(self):
+        self.open("database")
+
+    def close(self):
+        if self._open_visits():
+            self._close(self.choose.choice(self._open_visits()))
+
+    def close_all(self):
+        for visit in self._open_visits():
+            self._close(visit)
+
+    def trip_keystone(self):
+        pods = wait_until(
+            lambda: [p for p in self._running("guarded") if "podshed.dev/taint" not in labels(p)]
+        )
+        pod = self.choose.choice(pods)
+        try:
+            guard = process_of(pod, "guard")
+        except AssertionError:  # evicted this very moment
+            return
+        self.touched.add(name_of(pod))
+        self.tripped.append(pod)
+        guard.signal(signal.SIGKILL)
+
+    def kill_recorders(self):
+        pods = self.installation.pods("recorder")
+        for pod in self.choose.sample(pods, self.choose.randint(1, len(pods))):
+            self.installation.kill(pod)
+
+    def kill_leader(self):
+        self.installation.kill(self.installation.leader())
+
+    def freeze_leader(self):
+        """The run goes on meanwhile, so the leader wakes up to a world that has changed."""
+        process = self.installation.signal(self.installation.leader(), signal.SIGSTOP)
+        thaw = threading.Timer(LEASE_SECONDS + 5, process.signal, [signal.SIGCONT])
+        thaw.start()
+        self.cluster.cleanup.callback(thaw.join)
+
+    def restart_api_server(self):
+        self._restart("kube-apiserver")
+
+    def restart_kubelet(self):
+        self._restart("kubelet")
+
+    def _restart(self, program):
+        cut, at = self._open_visits(), datetime.now(UTC)  # every stream passes through both programs
+        self.installation.restart(program)
+        for visit in cut:
+            visit.shell.kill()
+            visit.closed = at
+
+    def _close(self, visit):
+        visit.closed = datetime.now(UTC)
+        if self.choose.random() < 0.5 and visit.shell.is_open:
+            visit.shell.end()
+        visit.shell.kill()
+
+    def _open_visits(self):
+        return [visit for visit in self.visits if visit.closed is None]
+
+    def _running(self, app):
+        return running(self.cluster, app)
+
+
+def running(cluster, app):
+    """Not "ready": a restarted kubelet may say for a moment that no pod is."""
+    return [
+        pod
+        for pod in cluster.list("pods", f"app={app}")
+        if pod["status"]["phase"] == "Running" and "deletionTimestamp" not in pod["metadata"]
+    ]
