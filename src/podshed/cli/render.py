@@ -77,16 +77,18 @@ def command(
     application = describe(repository.app, os.environ, functions or ())
     policy = load_policy(policy_file, application.project) if policy_file else Policy(confined=in_argocd)
     policy = replace(policy, programs=policy.programs | {name: [name] for name in allow_exec or ()})
-    seconds = _seconds(timeout) if timeout else _ARGOCD_TIMEOUT if in_argocd else _LAPTOP_TIMEOUT
+    seconds = time_limit(timeout, in_argocd=in_argocd)
     progress = Progress(sys.stderr, live=sys.stderr.isatty() and os.environ.get("TERM") != "dumb")
     manifests = render(repository, application, policy, progress, timeout=seconds, allow_empty=allow_empty)
     sys.stdout.buffer.write(manifests)
     sys.stdout.buffer.flush()
 
 
-def _seconds(timeout: str) -> float:
+def time_limit(timeout: str | None, *, in_argocd: bool) -> float:
     from podshed.marks.times import parse_duration
 
+    if timeout is None:
+        return _ARGOCD_TIMEOUT if in_argocd else _LAPTOP_TIMEOUT
     try:
         seconds = parse_duration(timeout).total_seconds()
     except ValueError as error:

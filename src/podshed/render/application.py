@@ -11,10 +11,10 @@ import msgspec
 
 from podshed.errors import PodshedError
 from podshed.render.decoding import MAX_SETTINGS_BYTES, convert
-from podshed.render.nodes import Node
 from podshed.render.pipeline import Function
-from podshed.render.reading import read_settings
 from podshed.render.repository import Repository, joined, real
+from podshed.yamltext.nodes import Node
+from podshed.yamltext.reading import read_settings
 
 _PARAMETER = "the parameter `functions`"
 

@@ -14,9 +14,9 @@ from podshed.render.application import Application
 from podshed.render.policy import Policy
 from podshed.render.programs import Programs
 from podshed.render.protocol import tail
-from podshed.render.reading import Warn
 from podshed.render.repository import Repository, Stage
 from podshed.render.resources import Resource
+from podshed.yamltext.reading import Warn
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,8 @@ import msgspec
 from msgspec import inspect
 
 from podshed.errors import PodshedError
-from podshed.render.nodes import Node, Plain, Scalar, is_null
-from podshed.render.reading import read_settings
+from podshed.yamltext.nodes import Node, Plain, Scalar, is_null
+from podshed.yamltext.reading import read_settings
 
 MAX_SETTINGS_BYTES = 2**20
 
@@ -98,7 +98,7 @@ class _Decoder:
 
 def _advice(key: str, known: dict[str, inspect.Field]) -> str:
     lowered = {name.lower(): name for name in known}
-    nearest = difflib.get_close_matches(key[:60].lower(), lowered, n=1)
+    nearest = difflib.get_close_matches(key[:60].lower(), lowered, n=1, cutoff=0.7)
     return f"Did you mean `{lowered[nearest[0]]}`?" if nearest else f"The keys here are {', '.join(known)}."
 
 

@@ -6,18 +6,21 @@ of the repository, and leave out the dependencies of local dependencies.
 
 from __future__ import annotations
 
+import gzip
+import io
 import shutil
 import tarfile
+import zlib
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from podshed.errors import PodshedError
 from podshed.render.context import Context
-from podshed.render.nodes import Map, Node, list_at, text_at
-from podshed.render.reading import read_documents
 from podshed.render.repository import Stage, real
-from podshed.render.writing import write_documents
+from podshed.yamltext.nodes import Map, Node, list_at, text_at
+from podshed.yamltext.reading import read_documents
+from podshed.yamltext.writing import write_documents
 
 MAX_NESTING = 10
 
@@ -104,8 +107,9 @@ def _name_of(vendored: Path) -> str | None:
     if vendored.is_dir():
         return text_at(_first_document(vendored / "Chart.yaml", f"charts/{vendored.name}/Chart.yaml"), "name")
     try:
-        with tarfile.open(vendored, "r|gz") as archive:
-            first = archive.next()
-    except (tarfile.TarError, OSError):
+        with gzip.open(vendored) as packed, tarfile.open(fileobj=io.BytesIO(packed.read(2**16))) as archive:
+            # An archive's folder has the chart's name. macOS puts a hidden file before it.
+            tops = (member.name.removeprefix("./").partition("/")[0] for member in archive)
+            return next((top for top in tops if not top.startswith(".")), None)
+    except (tarfile.TarError, zlib.error, EOFError, OSError):
         return None
-    return first.name.partition("/")[0] if first else None

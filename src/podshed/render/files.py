@@ -9,9 +9,9 @@ from podshed.errors import PodshedError
 from podshed.render.context import Context, Output, Task
 from podshed.render.kustomizations import kustomization_in
 from podshed.render.pipeline import PIPELINE_FILE
-from podshed.render.reading import read_documents
 from podshed.render.repository import Repository, real
 from podshed.render.resources import Resource, from_file
+from podshed.yamltext.reading import read_documents
 
 MANIFEST_SUFFIXES = (".yaml", ".yml", ".json")
 

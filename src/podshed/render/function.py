@@ -13,11 +13,11 @@ from podshed.errors import PodshedError
 from podshed.functions.calls import Call, Mount, Result
 from podshed.render import protocol
 from podshed.render.context import Context, Output, Task
-from podshed.render.nodes import DoubleQuoted, Map
 from podshed.render.pipeline import Function
 from podshed.render.programs import APPLICATION_VARIABLES
-from podshed.render.reading import read_documents
 from podshed.render.resources import Resource
+from podshed.yamltext.nodes import DoubleQuoted, Map
+from podshed.yamltext.reading import read_documents
 
 # Kustomize and kpt set both, and functions built on the TypeScript SDK depend on them.
 _USUAL_VARIABLES = (("LOG_TO_STDERR", "true"), ("STRUCTURED_RESULTS", "true"))

@@ -10,9 +10,9 @@ from podshed.render import landlock
 from podshed.render.context import Context, Output, Task
 from podshed.render.dependencies import Chart, missing_dependencies, supply_dependencies
 from podshed.render.pipeline import Helm
-from podshed.render.reading import read_documents
 from podshed.render.resources import Resource, from_file, from_output
-from podshed.render.writing import write_documents
+from podshed.yamltext.reading import read_documents
+from podshed.yamltext.writing import write_documents
 
 _SOURCE = re.compile(rb"^---\r?\n# Source: (.*?)\r?\n", re.MULTILINE)
 

@@ -17,11 +17,11 @@ from podshed.render import function
 from podshed.render.context import Context, Output, Task
 from podshed.render.decoding import Settings, convert
 from podshed.render.files import MANIFEST_SUFFIXES, read_manifests
-from podshed.render.nodes import Map, at, is_null, map_at, text_at
 from podshed.render.pipeline import Function
-from podshed.render.reading import read_settings
 from podshed.render.repository import Repository
 from podshed.render.resources import Resource
+from podshed.yamltext.nodes import Map, at, is_null, map_at, text_at
+from podshed.yamltext.reading import read_settings
 
 KPTFILE = "Kptfile"
 _CATALOGUE = "ghcr.io/kptdev/krm-functions-catalog/"
@@ -50,7 +50,7 @@ class _Selector(Settings, frozen=True):
         )
 
 
-class _Function(Settings, frozen=True):
+class KptFunction(Settings, frozen=True):
     image: str = ""
     tag: str = ""
     exec: str = ""
@@ -78,8 +78,8 @@ class _Function(Settings, frozen=True):
 
 
 class _Pipeline(Settings, frozen=True):
-    mutators: list[_Function] = []
-    validators: list[_Function] = []
+    mutators: list[KptFunction] = []
+    validators: list[KptFunction] = []
 
 
 @dataclass(frozen=True)
@@ -87,7 +87,7 @@ class _Package:
     folder: Path
     files: list[Path]
     subpackages: list[_Package]
-    functions: list[tuple[_Function, Task, bool]]
+    functions: list[tuple[KptFunction, Task, bool]]
 
     def tasks(self) -> Iterator[Task]:
         for subpackage in self.subpackages:

@@ -9,9 +9,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from podshed.errors import PodshedError
-from podshed.render.nodes import Map, Node, Scalar, at, list_at, map_at, text_at
-from podshed.render.reading import read_documents
 from podshed.render.repository import Repository, joined, real
+from podshed.yamltext.nodes import Map, Node, Scalar, at, list_at, map_at, text_at
+from podshed.yamltext.reading import read_documents
 
 FUNCTION_ANNOTATIONS = ("config.kubernetes.io/function", "config.k8s.io/function")
 MAX_NESTING = 100

@@ -17,12 +17,12 @@ from podshed.render.kustomizations import (
     kustomization_in,
     survey,
 )
-from podshed.render.nodes import Map, at, list_at, map_at, text_at
 from podshed.render.pipeline import Kustomize
-from podshed.render.reading import read_documents
 from podshed.render.repository import Stage, real
 from podshed.render.resources import Resource, from_output
-from podshed.render.writing import write_documents
+from podshed.yamltext.nodes import Map, at, list_at, map_at, text_at
+from podshed.yamltext.reading import read_documents
+from podshed.yamltext.writing import write_documents
 
 INPUT_FILE = "podshed-input.yaml"
 _LISTED_IMAGE = "exec.podshed.invalid/"

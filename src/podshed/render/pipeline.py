@@ -12,9 +12,6 @@ from podshed.render.decoding import Settings
 
 PIPELINE_FILE = "podshed.yaml"
 
-# Read as written, so `version: 1.10` stays 1.10.
-Text = Annotated[str, Meta(extra_json_schema={"type": ["string", "number", "boolean"]})]
-
 
 def _says(description: str) -> Meta:
     return Meta(description=description)
@@ -25,9 +22,9 @@ class Helm(Settings, frozen=True):
 
     chart: Annotated[str, _says("A folder or archive, an oci:// or https:// address, or a name in `repo`.")]
     repo: Annotated[str, _says("The address of a chart repository.")] = ""
-    version: Annotated[Text, _says("The version of a remote chart.")] = ""
-    release: Annotated[Text, _says("Default: the Application's name, else the folder's.")] = ""
-    namespace: Annotated[Text, _says("Default: the Application's namespace, else `default`.")] = ""
+    version: Annotated[str, _says("The version of a remote chart.")] = ""
+    release: Annotated[str, _says("Default: the Application's name, else the folder's.")] = ""
+    namespace: Annotated[str, _says("Default: the Application's namespace, else `default`.")] = ""
     values: Annotated[list[str], _says("Values files. Later ones win.")] = []
     values_inline: Annotated[dict[str, Any], _says("Values that win over the files.")] = {}
     include_crds: bool = field(default=True, name="includeCRDs")
@@ -74,10 +71,10 @@ class Function(Settings, frozen=True):
     image: str = ""
     exec: Annotated[str, _says("In place of `image`: the name of a program that the operator lists.")] = ""
     config: Annotated[str, _says("A file that holds the functionConfig.")] = ""
-    config_map: (
-        Annotated[dict[str, Text], _says("The functionConfig, as a ConfigMap's data.")] | UnsetType
-    ) = UNSET
-    env: Annotated[list[str] | dict[str, Text], _says("NAME=VALUE, a secret's bare NAME, or a map.")] = []
+    config_map: Annotated[dict[str, str], _says("The functionConfig, as a ConfigMap's data.")] | UnsetType = (
+        UNSET
+    )
+    env: Annotated[list[str] | dict[str, str], _says("NAME=VALUE, a secret's bare NAME, or a map.")] = []
     mounts: list[Mount] = []
     network: bool = False
 
@@ -130,7 +127,9 @@ class Pipeline(Settings, frozen=True):
 
 
 def json_schema() -> dict[str, Any]:
-    schema = msgspec.json.schema(Pipeline)
+    # Any scalar will do for text: it is read as written, so `version: 1.10` stays 1.10.
+    strict = msgspec.json.encode(msgspec.json.schema(Pipeline))
+    schema = msgspec.json.decode(strict.replace(b'"type":"string"', b'"type":["string","number","boolean"]'))
     definitions = schema["$defs"]
     definitions["Step"] |= {"minProperties": 1, "maxProperties": 1}
     definitions["Function"] |= {

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 from podshed.errors import PodshedError
 from podshed.functions.calls import Result
-from podshed.render.nodes import Map, Node, at, is_null, list_at, text_at
-from podshed.render.reading import Warn, read_documents
 from podshed.render.resources import Resource, from_output
-from podshed.render.writing import write_documents
+from podshed.yamltext.nodes import Map, Node, at, is_null, list_at, text_at
+from podshed.yamltext.reading import Warn, read_documents
+from podshed.yamltext.writing import write_documents
 
 _OUTPUT = "the function's output"
 _MAX_SHOWN_CHARACTERS = 8000

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from podshed.errors import PodshedError
-from podshed.render.nodes import DoubleQuoted, Map, Node, at, is_null, list_at, map_at, text_at
+from podshed.yamltext.nodes import DoubleQuoted, Map, Node, at, is_null, list_at, map_at, text_at
 
 _INTERNAL = "internal.config.kubernetes.io/"
 _LEGACY = "config.kubernetes.io/"
@@ -67,7 +67,9 @@ def _objects(documents: Iterable[Node], source: str) -> Iterator[Map]:
                 f"{source}: entry {number} is not a Kubernetes object: {str(document)[:80]!r}."
             )
         items = document.get("items")
-        if text_at(document, "kind").endswith("List") and items is not None and not _is_scalar_or_map(items):
+        if text_at(document, "kind").endswith("List") and items is not None:
+            if not isinstance(items, list) and not is_null(items):
+                raise PodshedError(f"{source}: `items` must be a list.")
             yield from _objects(list_at(items), source)
             continue
         for key in ("apiVersion", "kind"):
@@ -77,10 +79,6 @@ def _objects(documents: Iterable[Node], source: str) -> Iterator[Map]:
             if not isinstance(found := at(document, *keys), dict) and not is_null(found):
                 raise PodshedError(f"{source}: `{'.'.join(keys)}` of entry {number} must be a map.")
         yield document
-
-
-def _is_scalar_or_map(node: Node) -> bool:
-    return not isinstance(node, list) and not is_null(node)
 
 
 def _stripped(body: Map) -> Map:
@@ -95,8 +93,7 @@ def _stripped(body: Map) -> Map:
     metadata = map_at(body, "metadata") | {"annotations": kept}
     if not kept:
         del metadata["annotations"]
-    return {
-        key: metadata if key == "metadata" else value
-        for key, value in body.items()
-        if key != "metadata" or metadata
-    }
+    stripped = body | {"metadata": metadata}
+    if not metadata:
+        del stripped["metadata"]
+    return stripped

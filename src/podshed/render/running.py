@@ -19,7 +19,7 @@ from podshed.render.policy import Policy
 from podshed.render.programs import Programs, environment_for
 from podshed.render.progress import Progress
 from podshed.render.repository import Repository, real
-from podshed.render.writing import write_documents
+from podshed.yamltext.writing import write_documents
 
 
 class _OutOfTime(BaseException):

@@ -12,7 +12,7 @@ import yaml
 from yaml import events
 
 from podshed.errors import PodshedError
-from podshed.render.nodes import Block, DoubleQuoted, Map, Node, Plain, Scalar, SingleQuoted, is_null
+from podshed.yamltext.nodes import Block, DoubleQuoted, Map, Node, Plain, Scalar, SingleQuoted, is_null
 
 MAX_BYTES = 128 * 2**20
 MAX_DEPTH = 200

@@ -11,7 +11,7 @@ import re
 from collections.abc import Iterable
 from urllib.parse import quote
 
-from podshed.render.nodes import Block, Map, Node, Plain, Scalar, SingleQuoted
+from podshed.yamltext.nodes import Block, Map, Node, Plain, Scalar, SingleQuoted
 
 _STANDARD_TAG = "tag:yaml.org,2002:"
 _MAX_SIMPLE_KEY = 250  # libyaml looks 1,024 bytes ahead for the colon.

@@ -1,0 +1,1 @@
+"""Reads and writes YAML without changing what any value says."""
