@@ -65,18 +65,25 @@ class Lease:
         finally:
             await self._release()
 
+    async def seize(self) -> None:
+        """Take the Lease from a living leader and wait until it has noticed. The Lease is left to run out."""
+        while not await self._try_to_hold(by_force=True):
+            await asyncio.sleep(_POLL_SECONDS / 10)
+        await asyncio.sleep(_RENEW_SECONDS + _POLL_SECONDS)
+        await self._try_to_hold()
+
     async def _keep(self) -> None:
         while self.held:
             await asyncio.sleep(min(_RENEW_SECONDS, self._trusted_until - time.monotonic()))
             if self.held:
                 await self._try_to_hold()
 
-    async def _try_to_hold(self) -> bool:
+    async def _try_to_hold(self, *, by_force: bool = False) -> bool:
         began = time.monotonic()
         patience = self._trusted_until - began if self.held else _TRUST_SECONDS
         try:
             async with asyncio.timeout(min(patience, _TRUST_SECONDS / 2)):
-                taken = await self._take()
+                taken = await self._take(by_force)
         except (KubeError, TimeoutError) as error:
             if not (isinstance(error, ApiError) and error.status == 409):
                 log.warning("can't reach the lease", lease=self._name, error=str(error) or "timed out")
@@ -84,7 +91,7 @@ class Lease:
         self._trusted_until = began + _TRUST_SECONDS if taken else 0.0
         return taken
 
-    async def _take(self) -> bool:
+    async def _take(self, by_force: bool) -> bool:
         lease = await self._client.find(LEASES, self._namespace, self._name, into=Json)
         now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
         mine = {"holderIdentity": self.identity, "leaseDurationSeconds": LEASE_SECONDS, "renewTime": now}
@@ -94,7 +101,7 @@ class Lease:
             return True
         spec = lease.setdefault("spec", {})
         if spec.get("holderIdentity") != self.identity:
-            if spec.get("holderIdentity") and not self._has_expired(spec):
+            if spec.get("holderIdentity") and not (by_force or self._has_expired(spec)):
                 return False
             spec |= {"acquireTime": now, "leaseTransitions": spec.get("leaseTransitions", 0) + 1}
         spec |= mine

@@ -65,6 +65,7 @@ class PodSpec(Fields, frozen=True):
     node_name: str = ""
     restart_policy: str = "Always"
     priority: int = 0
+    host_network: bool = False
     active_deadline_seconds: int | None = None
     containers: tuple[Container, ...] = ()
     init_containers: tuple[Container, ...] = ()

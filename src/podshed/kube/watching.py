@@ -79,6 +79,7 @@ async def watch(
     labels: str = "",
     fields: str = "",
     since: str | None = None,
+    on_connect: Callable[[], None] = lambda: None,
 ) -> AsyncGenerator[Listed[T] | Changed[T] | Removed[T] | Interrupted, None]:
     """Never ends. Wrap it in `contextlib.aclosing` if you may leave early.
 
@@ -96,7 +97,8 @@ async def watch(
                 yield Listed(objects)
                 del objects, page  # or they would stay in memory for as long as the watch runs
             params = {"resourceVersion": version, "labelSelector": labels, "fieldSelector": fields}
-            async with aclosing(_follow(client, resource.path(namespace), params, into)) as changes:
+            changes = _follow(client, resource.path(namespace), params, into, on_connect)
+            async with aclosing(changes):
                 async for reached, change in changes:
                     version, failures = reached, 0
                     if change:
@@ -113,7 +115,7 @@ async def watch(
 
 
 async def _follow(
-    client: Client, path: str, params: Params, into: type[T]
+    client: Client, path: str, params: Params, into: type[T], on_connect: Callable[[], None]
 ) -> AsyncGenerator[tuple[str, Changed[T] | Removed[T] | None], None]:
     """One connection's changes, each with its resource version. A bookmark has only the version."""
     seconds = random.randint(WATCH_SECONDS, 2 * WATCH_SECONDS)
@@ -121,6 +123,7 @@ async def _follow(
     silence = aiohttp.ClientTimeout(sock_connect=5, sock_read=seconds + SILENCE_MARGIN_SECONDS)
     try:
         async with client.stream("GET", path, params=params, timeout=silence) as response:
+            on_connect()
             async for text in _lines(response):
                 line = msgspec.json.decode(text, type=_Line)
                 header = msgspec.json.decode(line.object, type=_Versioned)
@@ -168,7 +171,12 @@ class Mirror(Generic[ObjectT]):
         self.synced = asyncio.Event()
         self.error: KubeError | None = None
         self._resource, self._namespace, self._on_change = resource, namespace, on_change
-        self._events = watch(client, resource, namespace, into=into, labels=labels, fields=fields)
+        self._events = watch(
+            client, resource, namespace, into=into, labels=labels, fields=fields, on_connect=self._connected
+        )
+
+    def _connected(self) -> None:
+        self.error = None
 
     async def run(self) -> None:
         import structlog  # short-lived commands use `watch` alone, and start faster without it
@@ -180,7 +188,7 @@ class Mirror(Generic[ObjectT]):
                     where = {"resource": self._resource.plural, "namespace": self._namespace}
                     structlog.get_logger().warning("watch interrupted", error=str(event.error), **where)
                 else:
-                    self.error = None
+                    self._connected()
                     self._apply(event)
                 del event  # a listing can be large
 

@@ -123,7 +123,8 @@ class SessionWebhook:
 
         marks = await self._writer.update(request.namespace, request.name, change)
         if marks is None:
-            return _skipped("no-pod")
+            # kubectl shows no warnings for exec. `doctor` reads this one, as proof that the call got here.
+            return _skipped("no-pod", "podshed: no such pod, so nothing was recorded")
         recorded = [session_id for session_id in entries if session_id in marks.sessions]
         if not recorded:
             return _skipped("ignored")
@@ -131,6 +132,6 @@ class SessionWebhook:
         return Verdict(audit_annotations={SESSION_ANNOTATION: ",".join(recorded)})
 
 
-def _skipped(why: str) -> Verdict:
+def _skipped(why: str, *warnings: str) -> Verdict:
     _ADMISSIONS.labels(why).inc()
-    return Verdict(audit_annotations={SKIPPED_ANNOTATION: why})
+    return Verdict(audit_annotations={SKIPPED_ANNOTATION: why}, warnings=warnings)

@@ -60,12 +60,12 @@ def deadline(found: Open, policy: Policy) -> datetime:
 
 
 def end_at_deadline(marks: Marks, policy: Policy, now: datetime) -> Marks:
-    """The end is dated now: after an outage or a change of policy, the person still gets the whole linger."""
+    """The end is dated now, so that the person gets the whole linger also after an outage."""
     return _end(marks, "deadline", lambda found: now if deadline(found, policy) <= now else None)
 
 
 def end_idle_streams(marks: Marks, idle: Collection[Kind], at: datetime, settled: Collection[Open]) -> Marks:
-    """At `at` the node had no stream of the `idle` kinds, and the `settled` sessions would have reached it."""
+    """At `at` the node had no stream of the `idle` kinds, though `settled` sessions had reached it."""
     return _end(marks, "kubelet", lambda found: at if found.kind in idle and found in settled else None)
 
 

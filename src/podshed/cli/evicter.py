@@ -1,0 +1,48 @@
+from typing import Annotated
+
+import typer
+
+from podshed.cli.service_options import OwnNamespace, ProbePort
+
+
+def command(
+    namespace: OwnNamespace = "podshed",
+    namespaces: Annotated[
+        str,
+        typer.Option(envvar="PODSHED_NAMESPACES", help="Comma-separated namespaces to serve. Default: all."),
+    ] = "",
+    settle: Annotated[
+        str,
+        typer.Option(
+            envvar="PODSHED_SETTLE", help="How long an admitted session may take to reach its node."
+        ),
+    ] = "35s",
+    verify_kubelets: Annotated[
+        bool,
+        typer.Option(envvar="PODSHED_VERIFY_KUBELETS", help="Check kubelets against the cluster's CA."),
+    ] = False,
+    node: Annotated[
+        str, typer.Option(envvar="PODSHED_NODE", help="A node whose kubelet is tried, for `doctor`.")
+    ] = "",
+    port: ProbePort = 8080,
+    stand_down: Annotated[
+        bool,
+        typer.Option(
+            "--stand-down",
+            envvar="PODSHED_STAND_DOWN",
+            help="Before uninstalling: stop the leader, undo replacements that are under way, and exit.",
+        ),
+    ] = False,
+) -> None:
+    """Close sessions and evict due pods (run by the chart)."""
+    from podshed.marks.times import parse_duration
+    from podshed.processes import evicter, standing_down
+    from podshed.service.running import run_service
+
+    try:
+        settle_time = parse_duration(settle)
+    except ValueError as error:
+        raise typer.BadParameter(str(error), param_hint="--settle") from error
+    served = tuple(dict.fromkeys(name.strip() for name in namespaces.split(",") if name.strip()))
+    settings = evicter.Settings(namespace, served, settle_time, verify_kubelets, node, port)
+    run_service(standing_down.stand_down(settings) if stand_down else evicter.run_evicter(settings))

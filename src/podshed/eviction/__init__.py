@@ -1,0 +1,1 @@
+"""Replacing marked pods without an outage."""

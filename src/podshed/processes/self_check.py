@@ -1,0 +1,43 @@
+"""Trying a kubelet before any session depends on it, and leaving the result where `doctor` finds it."""
+
+import asyncio
+from collections.abc import Callable, Mapping
+
+import msgspec
+import structlog
+
+from podshed.kube.client import Client, KubeError
+from podshed.kube.resources import CONFIG_MAPS
+from podshed.marks.pause import STATE_CONFIG_MAP
+from podshed.sessions.streams import Kubelets
+
+KUBELET_KEY = "kubelet"
+
+_SECONDS_WHILE_GOOD, _SECONDS_WHILE_BAD = 300, 10
+
+log = structlog.get_logger()
+
+
+async def check_kubelet(
+    client: Client, namespace: str, node: str, kubelets: Kubelets, state: Callable[[], Mapping[str, str]]
+) -> None:
+    while True:
+        error = (await kubelets.read(node)).error
+        result = msgspec.json.encode({"node": node, "error": error}).decode()
+        if state().get(KUBELET_KEY) != result:
+            body = {
+                "apiVersion": "v1",
+                "kind": "ConfigMap",
+                "metadata": {"name": STATE_CONFIG_MAP},
+                "data": {KUBELET_KEY: result},
+            }
+            try:
+                # Applying removes its manager's other keys, so this key has a manager to itself.
+                options = {"fieldManager": "podshed-kubelet-check", "force": "true"}
+                await client.patch(
+                    CONFIG_MAPS, namespace, STATE_CONFIG_MAP, body, into=msgspec.Raw, how="apply", **options
+                )
+            except KubeError as failure:
+                error = str(failure)
+                log.warning("can't store the kubelet check", error=error)
+        await asyncio.sleep(_SECONDS_WHILE_BAD if error else _SECONDS_WHILE_GOOD)
