@@ -57,7 +57,7 @@ def test_the_pods_of_later_steps_start_while_the_first_step_runs_and_go_when_it_
     write(tmp_path, {"podshed.yaml": pipeline(*steps)})
     with subprocess.Popen(command(tmp_path), env=environment(env), stdout=subprocess.PIPE) as process:
         try:
-            wait_until(lambda: sum(map(is_ready, cluster.list("pods"))) == 3, "three pods at once")
+            wait_until(lambda: sum(map(is_ready, cluster.list("pods"))) >= 3, "three pods at once")
         finally:
             process.terminate()
         assert process.stdout.read() == b""

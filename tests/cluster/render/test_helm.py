@@ -20,7 +20,7 @@ from tests.unit.render.apps import (
     write,
 )
 
-CRD = "\ufeffapiVersion: apiextensions.k8s.io/v1\nkind: CustomResourceDefinition\nmetadata:\n  name: crd\nenum:\n- =\n"
+CRD = "\ufeffapiVersion: v1\nkind: CustomResourceDefinition\nmetadata:\n  name: crd\nenum:\n- =\n"
 REPORT = """
   release: {{ .Release.Name }}
   namespace: {{ .Release.Namespace }}

@@ -53,7 +53,8 @@ def commit(folder, files):
 
 
 def test_a_kustomization_renders_to_the_bytes_that_kustomize_prints(tmp_path):
-    overlay = "resources: [../link/base]\nnamePrefix: p-\nbuildMetadata: [originAnnotations]\nconfigMapGenerator: [{name: g, files: [text]}]"
+    overlay = "resources: [../link/base]\nnamePrefix: p-\nbuildMetadata: [originAnnotations]\n"
+    overlay += "configMapGenerator: [{name: g, files: [text]}]"
     write(tmp_path, {OWN: overlay, "app/text": "long " * 50, "link": Path(), **BASE})
     expected = run("kustomize", "build", tmp_path / "app").stdout
     assert rendered(tmp_path / "app") == rendered(tmp_path / "app", env=ARGOCD) == expected

@@ -113,7 +113,7 @@ def test_progress_shows_only_on_a_terminal(tmp_path):
     )
     os.close(theirs)
     shown = b""
-    with open(ours, "rb", buffering=0) as terminal, suppress(OSError):
+    with os.fdopen(ours, "rb", buffering=0) as terminal, suppress(OSError):
         while chunk := terminal.read(4096):
             shown += chunk
     assert b"...  step 2 (function ./fn)" in shown
