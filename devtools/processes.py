@@ -13,13 +13,14 @@ class Process:
     name: str  # the kernel keeps 15 characters
     parent: int
     started: int  # with the pid, this tells a process from a later one of the same number
-    cpu_seconds: float
-    resident_bytes: int
 
     def read(self, file: str) -> str:
         with suppress(OSError):
             return Path(f"/proc/{self.pid}/{file}").read_text()
         return ""
+
+    def age_seconds(self) -> float:
+        return float(Path("/proc/uptime").read_text().split()[0]) - self.started / os.sysconf("SC_CLK_TCK")
 
     def is_alive(self) -> bool:
         now = find(self.pid)
@@ -40,14 +41,7 @@ def find(pid: int) -> Process | None:
     fields = rest.split()
     if fields[0] in "ZX":
         return None
-    return Process(
-        pid,
-        name,
-        parent=int(fields[1]),
-        started=int(fields[19]),
-        cpu_seconds=(int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK"),
-        resident_bytes=int(fields[21]) * os.sysconf("SC_PAGE_SIZE"),
-    )
+    return Process(pid, name, parent=int(fields[1]), started=int(fields[19]))
 
 
 def everything() -> Iterator[Process]:

@@ -3,6 +3,15 @@ policy:
   action: evict
   linger: 2s
   keep: [bare, job, custom, do-not-disrupt]
+  evictionsPerMinute: 600
+  rules:
+    - {name: velero-hooks, match: {users: ["system:serviceaccount:velero:*"]}, action: ignore}
+    # With these, a test gets other terms by labelling its pod, and need not change the release.
+    - {name: mark-only, match: {podLabels: {test-policy: mark}}, action: mark}
+    - {name: short, match: {podLabels: {test-policy: short}}, maxSession: 6s, maxHold: 8s}
+    - {name: dry, match: {podLabels: {test-policy: dry}}, dryRun: true}
+    - {name: anything, match: {podLabels: {test-policy: keep-nothing}}, keep: []}
+    - {name: stateful, match: {podLabels: {test-policy: keep-stateful}}, keep: [stateful]}
 settle: 5s
 actions:
   enabled: true

@@ -13,7 +13,8 @@ __all__ = ["audit_log", "evictions", "node_path", "process_of"]
 def audit_log(namespace=None, subresource=None):
     """The API server's record of execs, attaches, writes to pods and podshed's own writes, oldest first."""
     with AUDIT_LOG.open() as log:
-        events = [json.loads(line) for line in log if line.endswith("\n") and (namespace or "") in line]
+        lines = (line for line in log if (namespace or "") in line and (subresource or "") in line)
+        events = [json.loads(line) for line in lines if line.endswith("\n")]
     return [
         event
         for event in events
