@@ -82,11 +82,21 @@ def _went_with_its_sandbox(pod: Pod, ended: Terminated, finished: datetime) -> b
         return False
     in_first_sandbox = (
         pod.spec.restart_policy == "Never"  # such a pod fails instead of getting a second
+        or _first_container_started_once(pod)
         or _another_has_run_throughout(pod, finished, sandbox.last_transition_time)
         or _gave_up_at_once(ended, finished)
     )
     # If this is wrong, the kubelet starts the keystone again, and its next exit is beyond doubt.
     return not in_first_sandbox
+
+
+def _first_container_started_once(pod: Pod) -> bool:
+    """The kubelet starts it again, or says why it can't, before it reports a new sandbox."""
+    first = [container.name for container in (*pod.spec.init_containers, *pod.spec.containers)][:1]
+    return any(
+        status.name in first and status.restart_count == 0 and status.state.waiting is None
+        for status in _statuses(pod)
+    )
 
 
 def _another_has_run_throughout(pod: Pod, finished: datetime, sandbox_reported: datetime) -> bool:
