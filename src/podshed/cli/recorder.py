@@ -11,6 +11,10 @@ _DRAIN_SECONDS = 3
 
 def command(
     namespace: OwnNamespace = "podshed",
+    namespaces: Annotated[
+        str,
+        typer.Option(envvar="PODSHED_NAMESPACES", help="Comma-separated namespaces to serve. Default: all."),
+    ] = "",
     function_namespace: Annotated[
         str,
         typer.Option(envvar="PODSHED_FUNCTION_NAMESPACE", help="Where a function's own exec is no session."),
@@ -19,12 +23,51 @@ def command(
         Path | None,
         typer.Option(envvar="PODSHED_TLS_DIR", help="Serve tls.crt and tls.key from here, and issue none."),
     ] = None,
+    client_ca: Annotated[
+        str,
+        typer.Option(
+            envvar="PODSHED_CLIENT_CA", help="PEM text of the CA that a webhook's caller must have."
+        ),
+    ] = "",
+    audit_token_dir: Annotated[
+        Path | None,
+        typer.Option(
+            envvar="PODSHED_AUDIT_TOKEN_DIR", help="Each file here is a token for sending to /audit."
+        ),
+    ] = None,
+    argocd_namespace: Annotated[
+        str, typer.Option(envvar="PODSHED_ARGOCD_NAMESPACE", help="Follow argocd-server's log here.")
+    ] = "",
+    argocd_selector: Annotated[
+        str, typer.Option(envvar="PODSHED_ARGOCD_SELECTOR", help="The labels of argocd-server's pods.")
+    ] = "app.kubernetes.io/name=argocd-server",
+    argocd_users: Annotated[
+        str,
+        typer.Option(
+            envvar="PODSHED_ARGOCD_USERS", help="Comma-separated globs of the users Argo CD execs as."
+        ),
+    ] = "",
     https_port: Annotated[int, typer.Option(envvar="PODSHED_HTTPS_PORT", help="The webhooks' port.")] = 8443,
     port: ProbePort = 8080,
 ) -> None:
-    """Serve the webhooks that mark pods (run by the chart)."""
+    """Serve the webhooks that mark pods, and take audit records (run by the chart)."""
     from podshed.processes.recorder import Settings, run_recorder
     from podshed.service.running import run_service
+    from podshed.sessions.argocd.terminals import ArgoCD
 
-    settings = Settings(namespace, function_namespace, tls_dir, https_port, port)
+    settings = Settings(
+        namespace=namespace,
+        namespaces=_listed(namespaces),
+        function_namespace=function_namespace,
+        tls_dir=tls_dir,
+        client_ca=client_ca,
+        audit_token_dir=audit_token_dir,
+        argocd=ArgoCD(argocd_namespace, argocd_selector, _listed(argocd_users)) if argocd_namespace else None,
+        https_port=https_port,
+        port=port,
+    )
     run_service(run_recorder(settings), drain_seconds=_DRAIN_SECONDS)
+
+
+def _listed(text: str) -> tuple[str, ...]:
+    return tuple(item.strip() for item in text.split(",") if item.strip())

@@ -1,4 +1,4 @@
-"""The recorder: podshed's webhooks, on every replica at once."""
+"""The recorder: podshed's webhooks and its audit intake, on every replica at once."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -6,24 +6,33 @@ from pathlib import Path
 
 from aiohttp import web
 
+from podshed.keystone.admitting import finish_with, warn_of_mistakes
 from podshed.kube.client import Client
 from podshed.kube.config import load_config
 from podshed.kube.events import Events
+from podshed.processes.callers import Callers
 from podshed.processes.certificates import Certificates
 from podshed.processes.following import FollowedPolicy
-from podshed.service.admission import webhook
+from podshed.service.admission import AdmissionRequest, Verdict, webhook
 from podshed.service.listening import listen
 from podshed.service.probes import serve_probes
 from podshed.service.running import together
 from podshed.sessions.admitting import SessionWebhook
+from podshed.sessions.argocd.terminals import ArgoCD, Terminals
+from podshed.sessions.audit.intake import AuditIntake, Scope
+from podshed.sessions.audit.tokens import Tokens
 from podshed.sessions.writing import MarkWriter
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Settings:
     namespace: str
+    namespaces: tuple[str, ...]
     function_namespace: str
     tls_dir: Path | None
+    client_ca: str
+    audit_token_dir: Path | None
+    argocd: ArgoCD | None
     https_port: int
     port: int
 
@@ -32,13 +41,31 @@ async def run_recorder(settings: Settings) -> None:
     async with Client(load_config()) as client:
         events = Events(client, "podshed-recorder")
         policy = FollowedPolicy(client, settings.namespace, events)
-        certificates = Certificates(client, settings.namespace, settings.tls_dir)
+        certificates = Certificates(client, settings.namespace, settings.tls_dir, settings.client_ca)
         writer = MarkWriter(client, events)
         sessions = SessionWebhook(writer, lambda: policy.current, settings.function_namespace)
+        terminals = settings.argocd and Terminals(client, writer, settings.argocd, settings.namespaces)
+
+        def notice_session(namespace: str, pod: str) -> None:
+            if terminals:
+                terminals.notice_session(namespace, pod)
+
+        async def admit(request: AdmissionRequest, *, strict: bool) -> Verdict:
+            verdict = await sessions.admit(request, strict=strict)
+            notice_session(request.namespace, request.name)
+            return verdict
+
+        scope = Scope(settings.namespace, settings.function_namespace, settings.namespaces)
+        tokens = Tokens(settings.audit_token_dir)
+        intake = AuditIntake(writer, events, tokens, scope, lambda: policy.current, notice_session)
 
         app = web.Application()
-        app.router.add_post("/sessions", webhook(partial(sessions.admit, strict=False)))
-        app.router.add_post("/sessions/strict", webhook(partial(sessions.admit, strict=True)))
+        callers = Callers(certificates.registration.paths, need_certificate=bool(settings.client_ca))
+        callers.add_webhook(app, "/sessions", webhook(partial(admit, strict=False)))
+        callers.add_webhook(app, "/sessions/strict", webhook(partial(admit, strict=True)))
+        callers.add_webhook(app, "/finish-with", webhook(finish_with))
+        callers.add_webhook(app, "/mistakes", webhook(warn_of_mistakes))
+        app.router.add_post("/audit", intake.handle)
         prerequisites = (policy.mirror.synced, certificates.ready)
 
         async def serve_https() -> None:
@@ -52,4 +79,5 @@ async def run_recorder(settings: Settings) -> None:
             events.run(),
             policy.mirror.run(),
             certificates.run(),
+            *([terminals.run()] if terminals else []),
         )

@@ -1,0 +1,1 @@
+"""The audit feed: exact ends, refusals, and the sessions that admission missed."""

@@ -1,0 +1,43 @@
+"""Who may send records. A forged end would evict a pod under somebody's hands."""
+
+import codecs
+import hmac
+import time
+from contextlib import suppress
+from pathlib import Path
+
+MIN_TOKEN_BYTES = 16
+_REREAD_SECONDS = 1
+
+
+def read_token(file: Path) -> bytes:
+    """Editors and `echo` add a line break or a BOM, which is no part of the token."""
+    return file.read_bytes().removeprefix(codecs.BOM_UTF8).strip()
+
+
+class Tokens:
+    """A mounted Secret. Each key is a token, so each sender can have its own, and two can overlap."""
+
+    def __init__(self, folder: Path | None) -> None:
+        self._folder = folder
+        self._tokens: list[bytes] = []
+        self._reread_at = 0.0
+
+    def current(self) -> list[bytes]:
+        if self._folder and time.monotonic() >= self._reread_at:
+            self._reread_at = time.monotonic() + _REREAD_SECONDS
+            self._tokens = [token for token in _read_all(self._folder) if len(token) >= MIN_TOKEN_BYTES]
+        return self._tokens
+
+    def accept(self, authorization: str) -> bool:
+        scheme, _, offered = authorization.encode(errors="replace").partition(b" ")
+        known = any(hmac.compare_digest(offered.strip(), token) for token in self.current())
+        return known and scheme.lower() == b"bearer"
+
+
+def _read_all(folder: Path) -> list[bytes]:
+    tokens = []
+    for file in folder.glob("*"):
+        with suppress(OSError):  # the kubelet's own folders, or a key that has just been removed
+            tokens.append(read_token(file))
+    return tokens
