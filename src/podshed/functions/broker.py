@@ -140,9 +140,9 @@ class Broker:
                 await writer.wait_closed()
 
     async def _prepare(self, request: Request) -> None:
-        calls = request.calls[: self.settings.max_pods]
+        calls, asked_at = request.calls[: self.settings.max_pods], time.monotonic()
         plans = await asyncio.gather(*(self.plan(c, request.project) for c in calls), return_exceptions=True)
-        self.pool.prepare(plan.shape for plan in plans if isinstance(plan, Plan))
+        self.pool.prepare([plan.shape for plan in plans if isinstance(plan, Plan)], asked_at)
 
     async def _run(self, request: Request, line: Line) -> None:
         call, progress, began = request.calls[0], Progress(), time.monotonic()

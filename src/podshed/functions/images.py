@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import math
 import time
 from collections import OrderedDict
 from collections.abc import Callable, Sequence
@@ -94,7 +95,9 @@ class _Lookup:
     repository: Repository
     lock: asyncio.Lock = field(default_factory=asyncio.Lock)
     image: Image | None = None
-    asked_at: float = 0.0
+    asked_at: float = -math.inf
+    failure: str = ""
+    failed_at: float = -math.inf
 
 
 class Images:
@@ -104,18 +107,22 @@ class Images:
 
     async def resolve(self, reference: Reference, *, always: bool) -> Image:
         """With `always`, only an answer that was asked for after this call began will do."""
-        oldest = time.monotonic() - (0 if always else TAG_SECONDS)
+        began = time.monotonic()
         lookup = self._lookups.pop(reference, None) or _Lookup(self._open_repository(reference))
         self._lookups[reference] = lookup
         if len(self._lookups) > _MAX_REMEMBERED:
             self._lookups.popitem(last=False)
         async with lookup.lock:
-            if lookup.image and (reference.is_pinned or lookup.asked_at > oldest):
+            checked_at = lookup.asked_at if always else max(lookup.asked_at, lookup.failed_at) + TAG_SECONDS
+            if lookup.image and (reference.is_pinned or checked_at > began):
                 return lookup.image
+            if lookup.failed_at > began:  # or each call in the line would sit through a time-out of its own
+                raise Unreadable(lookup.failure)
             asked_at = time.monotonic()
             try:
                 lookup.image = await _look_up(reference, lookup)
-            except Unreadable:
+            except Unreadable as error:
+                lookup.failure, lookup.failed_at = str(error), time.monotonic()
                 if always or not lookup.image:  # otherwise go on with the image at hand, as Docker would
                     raise
                 return lookup.image

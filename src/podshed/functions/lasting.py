@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import hashlib
-import socket
 from dataclasses import asdict, replace
 from pathlib import Path
 
@@ -15,7 +13,7 @@ from podshed.errors import PodshedError
 from podshed.functions.broker import Broker, Outcome
 from podshed.functions.requests import CallRequest
 from podshed.functions.settings import Settings, load_config_file
-from podshed.functions.sockets import listening
+from podshed.functions.sockets import holders_name, listening
 from podshed.kube.client import Client
 from podshed.kube.config import load_config
 from podshed.service.probes import serve_probes
@@ -36,10 +34,9 @@ PODS = Gauge("podshed_function_pods", "Pods that are spare, and all pods, queued
 
 
 async def run_broker(path: Path, settings: Settings, port: int | None) -> None:
-    # Only one broker at a time can hold this socket, so the name passes safely to its successor.
-    name = hashlib.sha256(f"{socket.gethostname()} {path.resolve()}".encode()).hexdigest()[:16]
     async with Client(load_config()) as client:
         with listening(path) as listener:
+            name = holders_name(path)
             broker = Broker(client, settings, name, _report)
             PODS.labels("spare").set_function(lambda: sum(pod.is_running for pod in broker.pool.spares))
             PODS.labels("all").set_function(lambda: len(broker.fleet.pods))

@@ -46,7 +46,7 @@ class Pool:
         self._wanted_until: dict[Shape, float] = {}
         """The most recently wanted shape is last."""
         self._paused_until: dict[Shape, float] = {}
-        self._in_use: set[FunctionPod] = set()
+        self._in_use: dict[FunctionPod, float] = {}
         fleet.on_change = self.tend
 
     @asynccontextmanager
@@ -63,23 +63,32 @@ class Pool:
                 self._drop_a_spare()
             pod = self._fleet.launch(shape)
         progress.pod, progress.was_warm = pod, pod.is_running
-        self._in_use.add(pod)
+        self._in_use[pod] = time.monotonic()
         try:
             await self._until_running(pod)
             yield pod
         finally:
-            self._in_use.discard(pod)
+            del self._in_use[pod]
             pod.released.set()
 
-    def prepare(self, shapes: Iterable[Shape]) -> None:
-        """Sees that there is a spare for each of these, as far as there is room."""
+    def prepare(self, shapes: Iterable[Shape], asked_at: float) -> None:
+        """Sees that there is a pod for each of these, as far as there is room."""
         self._drop_stale()
-        at_hand = [spare.shape for spare in self.spares]
+        # The first call may have overtaken the lookup of the others' images.
+        overtaken = [pod for pod, taken_at in self._in_use.items() if taken_at >= asked_at]
+        unneeded, missing = [*overtaken, *self.spares], []
         for shape in shapes:
-            if shape in at_hand:
-                at_hand.remove(shape)
-            elif len(self._fleet.pods) < self._max_pods or self._drop_a_spare(among=at_hand):
-                self.spares.append(self._fleet.launch(shape))
+            if found := next((pod for pod in unneeded if pod.shape == shape), None):
+                unneeded.remove(found)
+            else:
+                missing.append(shape)
+        evictable = [pod for pod in unneeded if pod not in overtaken]
+        for shape in missing:
+            if len(self._fleet.pods) >= self._max_pods:
+                if not evictable:
+                    return
+                self._drop([evictable.pop(0)])
+            self.spares.append(self._fleet.launch(shape))
 
     def want(self, shape: Shape, seconds: float) -> None:
         # Each pod of an image whose digest is unknown must pull for itself.
@@ -141,13 +150,10 @@ class Pool:
             if is_refused or spare.failure or (spare.created_at or now) < oldest:
                 self._drop([spare])
 
-    def _drop_a_spare(self, among: list[Shape] | None = None) -> bool:
-        spare = next((spare for spare in self.spares if among is None or spare.shape in among), None)
-        if spare:
-            self._drop([spare])
-            if among:
-                among.remove(spare.shape)
-        return spare is not None
+    def _drop_a_spare(self) -> bool:
+        oldest = self.spares[:1]
+        self._drop(oldest)
+        return bool(oldest)
 
     def _drop(self, spares: list[FunctionPod]) -> None:
         for spare in spares:

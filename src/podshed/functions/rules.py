@@ -94,6 +94,12 @@ def mount_has_no_place(case: Case) -> str | None:
     return None
 
 
+def workdir_is_not_text(case: Case) -> str | None:
+    if case.call.workdir and not case.call.workdir.isprintable():
+        return f"a pod can't have the working directory {case.call.workdir!r}"
+    return None
+
+
 def secret_could_reach_other_code(case: Case) -> str | None:
     """The operator trusts the image as built. `-e LD_PRELOAD=...` or a mount would change what runs."""
     call = case.call
@@ -115,6 +121,7 @@ RULES = (
     variable_is_not_listed,
     mount_is_outside_the_roots,
     mount_has_no_place,
+    workdir_is_not_text,
     secret_could_reach_other_code,
 )
 

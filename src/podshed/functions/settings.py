@@ -233,7 +233,7 @@ def parse_config(text: bytes) -> ConfigFile:
         if len(documents) != 1:
             raise PodshedError("expected one YAML document; write {} for no settings")
         config = msgspec.convert(documents[0], ConfigFile)
-    except (yaml.YAMLError, ValueError, TypeError, RecursionError) as error:
+    except Exception as error:  # PyYAML fails in many ways on a tag such as !!int
         raise PodshedError(" ".join(str(error).replace('in "<byte string>", ', "at ").split())) from error
     for image in config.warm:
         parse_reference(image)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import fcntl
+import hashlib
 import os
 import socket
 from collections.abc import Iterator
@@ -35,6 +36,12 @@ def listening(path: Path) -> Iterator[socket.socket]:
         except OSError as error:
             raise PodshedError(f"can't listen at {path}: {error.strerror or error}") from error
         yield listener
+
+
+def holders_name(path: Path) -> str:
+    """The same for each broker that holds this socket in turn. Machines can share a host name and a path."""
+    born = Path(f"{path}.lock").stat().st_mtime_ns
+    return hashlib.sha256(os.fsencode(f"{socket.gethostname()} {path.resolve()} {born}")).hexdigest()[:16]
 
 
 def _is_answered(path: Path) -> bool:

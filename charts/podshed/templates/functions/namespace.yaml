@@ -1,4 +1,4 @@
-{{- if (.Values.functions).enabled }}
+{{- if .Values.functions.enabled }}
 {{- $namespace := .Values.functions.namespace }}
 {{- if eq $namespace .Release.Namespace }}
 {{- fail "functions.namespace can't be the release's namespace: a broker may exec into every pod there" }}
@@ -8,18 +8,14 @@ kind: Namespace
 metadata:
   name: {{ $namespace | quote }}
   labels:
-    app.kubernetes.io/name: podshed
+    {{- include "podshed.labels" . | nindent 4 }}
     pod-security.kubernetes.io/enforce: {{ .Values.functions.podSecurity }}
     istio-injection: disabled
 {{- with .Values.functions.quota }}
 ---
 apiVersion: v1
 kind: ResourceQuota
-metadata:
-  name: podshed-functions
-  namespace: {{ $namespace | quote }}
-  labels:
-    app.kubernetes.io/name: podshed
+{{ include "podshed.metadata" (list $ "podshed-functions" $namespace) }}
 spec:
   hard:
     {{- toYaml . | nindent 4 }}
@@ -28,11 +24,7 @@ spec:
 # What `--network none` means. A broker checks this policy before it starts a pod that relies on it.
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
-metadata:
-  name: podshed-no-network
-  namespace: {{ $namespace | quote }}
-  labels:
-    app.kubernetes.io/name: podshed
+{{ include "podshed.metadata" (list $ "podshed-no-network" $namespace) }}
 spec:
   podSelector:
     matchLabels:
@@ -42,11 +34,7 @@ spec:
 # Exec arrives through the kubelet, so no function needs to be reachable.
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
-metadata:
-  name: podshed-no-ingress
-  namespace: {{ $namespace | quote }}
-  labels:
-    app.kubernetes.io/name: podshed
+{{ include "podshed.metadata" (list $ "podshed-no-ingress" $namespace) }}
 spec:
   podSelector: {}
   policyTypes: [Ingress]

@@ -1,11 +1,8 @@
-{{- if (.Values.functions).enabled }}
+{{- if .Values.functions.enabled }}
 # The recorder passes over an exec into a function pod by the user who created it. This keeps that claim true.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
-metadata:
-  name: podshed-functions
-  labels:
-    app.kubernetes.io/name: podshed
+{{ include "podshed.metadata" (list $ "podshed-functions") }}
 spec:
   failurePolicy: Fail
   matchConstraints:
@@ -37,10 +34,7 @@ spec:
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
-metadata:
-  name: podshed-functions
-  labels:
-    app.kubernetes.io/name: podshed
+{{ include "podshed.metadata" (list $ "podshed-functions") }}
 spec:
   policyName: podshed-functions
   validationActions: [Deny]

@@ -1,11 +1,7 @@
-{{- if (.Values.functions).enabled }}
+{{- if .Values.functions.enabled }}
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
-metadata:
-  name: podshed-functions
-  namespace: {{ .Values.functions.namespace | quote }}
-  labels:
-    app.kubernetes.io/name: podshed
+{{ include "podshed.metadata" (list $ "podshed-functions" .Values.functions.namespace) }}
 rules:
   - apiGroups: [""]
     resources: [pods]
@@ -28,11 +24,7 @@ rules:
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
-metadata:
-  name: podshed-functions
-  namespace: {{ $.Values.functions.namespace | quote }}
-  labels:
-    app.kubernetes.io/name: podshed
+{{ include "podshed.metadata" (list $ "podshed-functions" $.Values.functions.namespace) }}
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: Role

@@ -1,0 +1,77 @@
+"""The namespace that the chart makes for function pods."""
+
+import json
+
+import pytest
+import yaml
+
+from tests.cluster.functions.rig import finish
+from tests.cluster.harness import Cluster, build, labels, name_of, run, sessions
+
+NAMESPACE = "podshed-functions"
+
+
+@pytest.fixture
+def functions(cluster, podshed):
+    return Cluster(NAMESPACE, cluster.cleanup)
+
+
+def test_the_role_suffices_and_only_a_pods_creator_execs_unrecorded(cluster, functions, start_broker):
+    account = f"--serviceaccount={cluster.namespace}:broker"
+    functions.kubectl("create", "rolebinding", cluster.namespace, "--role=podshed-functions", account)
+    cluster.cleanup.callback(functions.kubectl, "delete", "rolebinding", cluster.namespace)
+    broker = start_broker("--spares=0", where=functions, env={"KUBECONFIG": cluster.kubeconfig("broker")})
+
+    process, pod = broker.begin("watched")  # which looks into the pod as the admin
+    marked = functions.get("pod", pod)
+    assert labels(marked)["podshed.dev/session"]
+    assert {session["user"] for session in sessions(marked).values()} == {cluster_admin(cluster)}
+
+    for patch in (
+        {"annotations": {"podshed.dev/created-by": cluster_admin(cluster)}},
+        {"annotations": {"podshed.dev/created-by": None}},
+        {"labels": {"podshed.dev/network": None}},
+        {"labels": {"podshed.dev/function": "another"}},
+    ):
+        for flags in ([], ["--subresource=status"]):
+            refused = functions.patch("pod", name_of(pod), {"metadata": patch}, *flags, check=False)
+            assert "can't be changed" in refused.stderr
+    process.kill()
+    finish(process)
+
+
+def cluster_admin(cluster):
+    return json.loads(cluster.kubectl("auth", "whoami", "-o=json").stdout)["status"]["userInfo"]["username"]
+
+
+def test_the_namespace_refuses_a_false_creator_and_an_unrestricted_pod(functions):
+    def create(*modifiers):
+        pod = json.dumps(build.pod("refused", *modifiers))
+        return functions.kubectl("create", "--dry-run=server", "-f-", stdin=pod, check=False).stderr
+
+    context = {
+        "runAsNonRoot": True,
+        "allowPrivilegeEscalation": False,
+        "capabilities": {"drop": ["ALL"]},
+        "seccompProfile": {"type": "RuntimeDefault"},
+    }
+    restricted = build.container("main", securityContext=context)
+    assert "your own user name" in create(restricted, build.annotated({"podshed.dev/created-by": "oncall"}))
+    assert 'violates PodSecurity "restricted' in create()
+    assert functions.get("quota", "podshed-functions")["spec"]["hard"]["pods"]
+
+
+def test_the_chart_grants_only_the_named_accounts_and_secrets(podshed):
+    def render(values):
+        command = ["helm", "template", "podshed", podshed.chart, "--namespace=podshed", "--values=-"]
+        return run(*command, stdin=json.dumps({"functions": {"enabled": True, **values}}), check=False)
+
+    brokers = [{"name": "repo-server", "namespace": "argocd"}]
+    found = yaml.safe_load_all(render({"brokers": brokers, "pullSecrets": ["login"]}).stdout)
+    objects = {
+        item["kind"]: item for item in found if item and item["metadata"].get("namespace") == NAMESPACE
+    }
+    assert objects["RoleBinding"]["subjects"] == [{"kind": "ServiceAccount", **brokers[0]}]
+    [secrets] = [rule for rule in objects["Role"]["rules"] if "secrets" in rule["resources"]]
+    assert (secrets["resourceNames"], secrets["verbs"]) == (["login"], ["get"])
+    assert "can't be the release's namespace" in render({"namespace": "podshed"}).stderr

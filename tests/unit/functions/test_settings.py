@@ -1,0 +1,65 @@
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from podshed.errors import PodshedError
+from podshed.functions.settings import MAX_CONFIG_BYTES, ConfigFile, parse_config, read_settings
+
+EXAMPLE = Path(__file__).parents[3] / "examples" / "functions" / "broker.yaml"
+
+
+def test_a_flag_beats_its_variable_which_beats_the_file_and_a_project_beats_all(monkeypatch):
+    monkeypatch.setenv("PODSHED_FUNCTION_TIMEOUT", "1m30s")
+    monkeypatch.setenv("PODSHED_FUNCTION_MEMORY", "1Gi")
+    monkeypatch.setenv("PODSHED_ALLOW_IMAGE", "a,b c")
+    settings = read_settings({"config": EXAMPLE, "memory": "2Gi", "allow_network": False}, lasting=True)
+    assert (settings.timeout, settings.memory) == (90, "2Gi")
+    assert settings.allowed(None).images == ("a", "b", "c")
+    assert (settings.allowed("shop").network, settings.allowed("platform").network) == (False, True)
+    assert settings.allowed("platform").mount_roots == ("/builds",)
+
+
+@pytest.mark.parametrize(
+    ("flag", "value"),
+    [("timeout", "5"), ("timeout", "0s"), ("memory", "512"), ("max_pods", "0"), ("allow_root", "perhaps")],
+)
+def test_a_bad_value_names_its_flag_and_variable(flag, value):
+    with pytest.raises(PodshedError, match=rf"--{flag.replace('_', '-')} \(PODSHED_\w+\) takes .*{value}"):
+        read_settings({flag: value}, lasting=True)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_config_saved_on_windows_reads_the_same(encoding):
+    saved = ("\n" + EXAMPLE.read_text() + "---\n").replace("\n", "\r\n").encode(encoding)
+    assert parse_config(saved) == parse_config(EXAMPLE.read_bytes())
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (b"", "one YAML document"),
+        (b"warm: []\n---\nallow: {}", "one YAML document"),
+        (b"allow: {image: [a]}", "unknown field `image`"),
+        (b"allow:\n  images:\n", "got `null`"),
+        (b"allow: {images: a}", "Expected `array`"),
+        (b"allow: {images: []}\nallow: {}", "line 2 repeats the key allow"),
+        (b"allow: {mountRoots: [relative]}", "mountRoots"),
+        (b"warm: [Not An Image]", "isn't an image reference"),
+        (b"allow: [", "line 1"),
+        pytest.param(b"#" * (MAX_CONFIG_BYTES + 1), "over the limit", id="too big"),
+    ],
+)
+def test_a_config_that_could_be_misread_is_refused(text, cause):
+    with pytest.raises(PodshedError, match=cause):
+        parse_config(text)
+
+
+@given(
+    st.lists(st.sampled_from([*"{}[]:,-&*!? \n1a", "allow", "images", "<<", "!!map", "!!int"])).map("".join)
+)
+def test_any_text_is_a_config_or_an_error(text):
+    with suppress(PodshedError):
+        assert isinstance(parse_config(text.encode()), ConfigFile)
