@@ -19,12 +19,8 @@ Selector: TypeAlias = Annotated[
     str | None, typer.Option("-l", "--selector", metavar="SELECTOR", help="The pods with these labels.")
 ]
 OnePod: TypeAlias = Annotated[str, typer.Argument(metavar="POD", help="NAME or pod/NAME.")]
-ManyPods: TypeAlias = Annotated[
-    list[str] | None, typer.Argument(metavar="[POD]...", help="NAME or pod/NAME.")
-]
-DryRun: TypeAlias = Annotated[
-    bool, typer.Option("--dry-run", help="Ask the API server, but change nothing.")
-]
+ManyPods: TypeAlias = Annotated[list[str] | None, typer.Argument(metavar="POD", help="NAME or pod/NAME.")]
+DryRun: TypeAlias = Annotated[bool, typer.Option("--dry-run", help="Ask the API server, but change nothing.")]
 HomeNamespace: TypeAlias = Annotated[
     str,
     typer.Option(

@@ -9,7 +9,7 @@ from podshed.plugin.flags import DEFAULT_HOME, Connection, choose
 @with_connection
 def command(
     connection: Connection,
-    pod: Annotated[str | None, typer.Argument(metavar="[POD]", help="NAME or pod/NAME.")] = None,
+    pod: Annotated[str | None, typer.Argument(metavar="POD", help="NAME or pod/NAME.")] = None,
     all_namespaces: AllNamespaces = False,
     selector: Selector = None,
     watch: Annotated[bool, typer.Option("-w", "--watch", help="Then print each change.")] = False,

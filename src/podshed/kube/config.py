@@ -1,15 +1,16 @@
 """Finding the cluster and the credentials, in the order that kubectl uses."""
 
-import base64
-import binascii
 import os
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from urllib.parse import urlsplit
 
 from podshed.errors import PodshedError
+from podshed.kube.kubeconfig import Cluster, Context, Entry, Kubeconfig, Plugin, User
 
 ACCOUNT_FOLDER = Path("/var/run/secrets/kubernetes.io/serviceaccount")
+
+_PLUGIN_EXTENSION = "client.authentication.k8s.io/exec"
 
 
 @dataclass(frozen=True)
@@ -19,27 +20,41 @@ class Config:
     ca: bytes | None = None
     insecure: bool = False
     server_name: str | None = None
-    proxy: str | None = None
+    proxy: str | None = field(default=None, repr=False)
     token: str | None = field(default=None, repr=False)
     token_file: Path | None = None
     certificate: bytes | None = None
     key: bytes | None = field(default=None, repr=False)
-    plugin: dict[str, Any] | None = field(default=None, repr=False)
+    plugin: Plugin | None = field(default=None, repr=False)
+    plugin_config: object = field(default=None, repr=False)  # the cluster's word to the plugin
     as_user: str | None = None
+    as_uid: str | None = None
     as_groups: tuple[str, ...] = ()
+    as_extra: tuple[tuple[str, str], ...] = ()
 
 
 def load_config(kubeconfig: str | Path | None = None, context: str | None = None) -> Config:
     """Use `kubeconfig`, else $KUBECONFIG, else ~/.kube/config, else the pod's service account."""
-    if kubeconfig:
-        return _from_files([Path(kubeconfig)], context)
-    listed = os.environ.get("KUBECONFIG") or os.path.expanduser("~/.kube/config")  # noqa: PTH111 (no home)
-    files = [Path(name) for name in listed.split(os.pathsep) if os.path.isfile(name)]  # noqa: PTH113 (no access)
-    if files:
-        return _from_files(files, context)
-    if "KUBERNETES_SERVICE_HOST" in os.environ and (ACCOUNT_FOLDER / "token").exists():
+    if files := _files(kubeconfig):
+        return _from_kubeconfig(Kubeconfig(files), context)
+    if not context and "KUBERNETES_SERVICE_HOST" in os.environ and (ACCOUNT_FOLDER / "token").exists():
         return _from_service_account()
-    raise PodshedError(f"found no cluster: there is no kubeconfig at {listed}. Set KUBECONFIG.")
+    raise PodshedError(f"found no cluster: there is no kubeconfig at {_listed()}. Set KUBECONFIG.")
+
+
+def context_names(kubeconfig: str | Path | None = None) -> list[str]:
+    return Kubeconfig(_files(kubeconfig)).names(Context)
+
+
+def _listed() -> str:
+    return os.environ.get("KUBECONFIG") or os.path.expanduser("~/.kube/config")  # noqa: PTH111 (no home)
+
+
+def _files(kubeconfig: str | Path | None) -> list[Path]:
+    if kubeconfig:
+        return [Path(kubeconfig)]
+    names = dict.fromkeys(_listed().split(os.pathsep))
+    return [Path(name) for name in names if os.path.exists(name)]  # noqa: PTH110 (no access)
 
 
 def _from_service_account() -> Config:
@@ -53,95 +68,73 @@ def _from_service_account() -> Config:
     )
 
 
-@dataclass(frozen=True)
-class _Entry:
-    """One cluster, user or context. Its paths are relative to the file that it came from."""
-
-    values: dict[str, Any]
-    file: Path
-
-    def path(self, key: str) -> Path | None:
-        name = self.values.get(key)
-        return self.file.parent / name if name else None
-
-    def content(self, key: str) -> bytes | None:
-        try:
-            if inline := self.values.get(f"{key}-data"):
-                return base64.b64decode(inline)
-            path = self.path(key)
-            return path.read_bytes() if path else None
-        except (OSError, binascii.Error) as error:
-            raise PodshedError(f"can't read {key} of kubeconfig {self.file}: {error}") from error
-
-
-def _from_files(files: list[Path], context_name: str | None) -> Config:
-    entries: dict[tuple[str, str], _Entry] = {}
-    for file in files:
-        document = _parse(file)
-        context_name = context_name or document.get("current-context")
-        try:
-            for kind in ("cluster", "user", "context"):
-                for item in document.get(f"{kind}s") or ():
-                    entries.setdefault((kind, str(item["name"])), _Entry(dict(item.get(kind) or {}), file))
-        except (TypeError, KeyError, ValueError) as error:
-            raise PodshedError(f"kubeconfig {file} has a malformed entry under {kind}s") from error
-
-    def find(kind: str, name: object) -> _Entry:
-        if (kind, str(name)) not in entries:
-            raise PodshedError(f"there is no {kind} {name!r} in kubeconfig {', '.join(map(str, files))}")
-        return entries[kind, str(name)]
-
+def _from_kubeconfig(kubeconfig: Kubeconfig, context_name: str | None) -> Config:
+    context_name = context_name or kubeconfig.current_context
     if not context_name:
-        raise PodshedError("the kubeconfig has no current context. Choose one with --context.")
-    context = find("context", context_name).values
-    user = find("user", context["user"]) if context.get("user") else _Entry({}, files[0])
-    return _combine(find("cluster", context.get("cluster")), user, context.get("namespace") or "default")
+        raise PodshedError(f"kubeconfig {kubeconfig} has no current context. Choose one with --context.")
+    context = kubeconfig.find(Context, context_name).values
+    config = _from_cluster(kubeconfig.find(Cluster, context.cluster), context.namespace or "default")
+    return _with_user(config, kubeconfig.find(User, context.user)) if context.user else config
 
 
-def _parse(file: Path) -> dict[str, Any]:
-    import yaml  # a process in a pod never needs it
-
-    try:
-        document = yaml.load(file.read_bytes(), getattr(yaml, "CSafeLoader", yaml.SafeLoader)) or {}
-    except OSError as error:
-        raise PodshedError(f"can't read kubeconfig {file}: {error.strerror}") from error
-    except yaml.YAMLError as error:
-        # The parser's own message may quote a line that holds a token.
-        mark = getattr(error, "problem_mark", None)
-        place = f" at line {mark.line + 1}" if mark else ""
-        raise PodshedError(f"kubeconfig {file} is not valid YAML{place}") from None
-    if not isinstance(document, dict):
-        raise PodshedError(f"{file} is not a kubeconfig")
-    return document
-
-
-def _combine(cluster: _Entry, user: _Entry, namespace: str) -> Config:
-    server = str(cluster.values.get("server") or "")
-    if not server:
-        raise PodshedError(f"the cluster in kubeconfig {cluster.file} has no server")
-    token = user.values.get("token")
-    if provider := user.values.get("auth-provider"):
-        token = (provider.get("config") or {}).get("id-token")
-    if (provider and not token) or user.values.get("username"):
-        raise PodshedError(
-            f"the user in kubeconfig {user.file} signs in by password or auth-provider. "
-            "Use a token, a certificate or an exec credential plugin."
-        )
-    plugin = user.values.get("exec")
-    if plugin and os.sep in plugin.get("command", ""):
-        plugin = {**plugin, "command": str(user.file.parent.absolute() / plugin["command"])}
+def _from_cluster(entry: Entry[Cluster], namespace: str) -> Config:
+    cluster = entry.values
+    server = cluster.server.strip()
+    server = (server if "://" in server else f"https://{server}").rstrip("/")
+    if not _is_web_address(server):
+        raise entry.error("needs a server, such as https://cluster.example:6443")
+    if cluster.proxy_url and not _is_web_address(cluster.proxy_url):
+        raise entry.error("has a proxy-url that is neither http nor https. A SOCKS proxy is not supported.")
+    ca = entry.content(
+        "certificate-authority", cluster.certificate_authority_data, cluster.certificate_authority
+    )
+    if ca and cluster.insecure_skip_tls_verify:
+        raise entry.error("has both a certificate-authority and insecure-skip-tls-verify. Remove one.")
     return Config(
-        server=(server if "://" in server else f"https://{server}").rstrip("/"),
-        namespace=str(namespace),
-        ca=cluster.content("certificate-authority"),
-        insecure=bool(cluster.values.get("insecure-skip-tls-verify")),
-        server_name=cluster.values.get("tls-server-name"),
-        proxy=cluster.values.get("proxy-url"),
-        token=token,
-        token_file=user.path("tokenFile"),
-        certificate=user.content("client-certificate"),
-        key=user.content("client-key"),
-        plugin=plugin,
-        as_user=user.values.get("as"),
-        as_groups=tuple(user.values.get("as-groups") or ()),
+        server=server,
+        namespace=namespace,
+        ca=ca,
+        insecure=cluster.insecure_skip_tls_verify,
+        server_name=cluster.tls_server_name or None,
+        proxy=cluster.proxy_url or None,
+        plugin_config=next((e.extension for e in cluster.extensions if e.name == _PLUGIN_EXTENSION), None),
+    )
+
+
+def _is_web_address(text: str) -> bool:
+    try:
+        url = urlsplit(text)
+        return url.scheme in ("http", "https") and bool(url.hostname) and url.port != 0
+    except ValueError:
+        return False
+
+
+def _with_user(config: Config, entry: Entry[User]) -> Config:
+    user = entry.values
+    config = replace(
+        config,
+        as_user=user.as_user or None,
+        as_uid=user.as_uid or None,
+        as_groups=user.as_groups,
+        as_extra=tuple((key, value) for key, values in user.as_user_extra.items() for value in values),
+    )
+    if urlsplit(config.server).scheme == "http":  # like kubectl, send no credential in the clear
+        return config
+    token = (user.token or (user.auth_provider.config.id_token if user.auth_provider else "")).strip()
+    certificate = entry.content("client-certificate", user.client_certificate_data, user.client_certificate)
+    key = entry.content("client-key", user.client_key_data, user.client_key)
+    if certificate and not key:
+        raise entry.error("has a client-certificate but no client-key")
+    is_given = bool(token or user.token_file or certificate)
+    if not (is_given or user.exec) and (user.auth_provider or user.username):
+        raise entry.error(
+            "signs in by password or auth-provider. Use a token, a certificate or an exec credential plugin."
+        )
+    return replace(
+        config,
+        token=token or None,
+        token_file=entry.path(user.token_file) if user.token_file else None,
+        certificate=certificate,
+        key=key,
+        plugin=user.exec.located(entry) if user.exec and not is_given else None,
     )

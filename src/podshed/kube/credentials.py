@@ -2,38 +2,47 @@
 
 import asyncio
 import base64
+import codecs
 import math
 import os
 import ssl
 import sys
 import tempfile
 import time
+from contextlib import suppress
 from datetime import datetime
+from pathlib import Path
+from typing import Annotated, Literal
+from urllib.parse import quote
 
 import msgspec
 
 from podshed.errors import PodshedError
 from podshed.kube.config import Config
+from podshed.kube.kubeconfig import Plugin, read_file
 
 _TOKEN_FILE_SECONDS = 60
 _EXPIRY_MARGIN_SECONDS = 10
+_ANSWER_BYTES = 1024 * 1024
 
 
 class _Issued(msgspec.Struct, rename="camel"):
     token: str | None = None
-    client_certificate_data: str = ""
-    client_key_data: str = ""
-    expiration_timestamp: datetime | None = None
+    client_certificate_data: str | None = None
+    client_key_data: str | None = None
+    expiration_timestamp: Annotated[datetime, msgspec.Meta(tz=True)] | None = None
 
 
 class _ExecCredential(msgspec.Struct):
+    kind: Literal["ExecCredential"]
     status: _Issued
 
 
 class Credentials:
     def __init__(self, config: Config) -> None:
         self._config = config
-        self._token = config.token
+        self._token = _checked(config.token, "the kubeconfig")
+        self._impersonation = _impersonation(config)
         self._tls = _tls_context(config, config.certificate, config.key)
         self._renewable = bool(config.token_file or config.plugin)
         self._good_until = 0.0 if self._renewable else math.inf
@@ -49,66 +58,111 @@ class Credentials:
         async with self._renewing:
             if time.time() >= self._good_until:
                 await self._renew()
-        headers = [("Impersonate-Group", group) for group in self._config.as_groups]
-        if self._config.as_user:
-            headers.append(("Impersonate-User", self._config.as_user))
-        if self._token:
-            headers.append(("Authorization", f"Bearer {self._token}"))
-        return headers, self._tls
+        authorization = [("Authorization", f"Bearer {self._token}")] if self._token else []
+        return self._impersonation + authorization, self._tls
 
     async def _renew(self) -> None:
         if file := self._config.token_file:
-            try:
-                self._token = file.read_text(encoding="utf-8-sig").strip()
-            except OSError as error:
-                raise PodshedError(f"can't read the token in {file}: {error.strerror}") from error
+            text = read_file(file, "the token in").decode("utf-8-sig", "replace").strip()
+            if not text:
+                raise PodshedError(f"the token file {file} is empty")
+            self._token = _checked(text, str(file))
             self._good_until = time.time() + _TOKEN_FILE_SECONDS
-            return
-        issued = await _ask_plugin(self._config)
-        self._token = issued.token
-        if issued.client_certificate_data:
-            pair = issued.client_certificate_data.encode(), issued.client_key_data.encode()
-            self._tls = _tls_context(self._config, *pair)
-        expiry = issued.expiration_timestamp
-        self._good_until = expiry.timestamp() - _EXPIRY_MARGIN_SECONDS if expiry else math.inf
+        elif plugin := self._config.plugin:
+            issued = await _ask_plugin(plugin, self._config)
+            self._token = _checked((issued.token or "").strip(), f"the answer of {plugin.command}")
+            if issued.client_certificate_data and issued.client_key_data:
+                pair = issued.client_certificate_data.encode(), issued.client_key_data.encode()
+                self._tls = _tls_context(self._config, *pair)
+            expiry = issued.expiration_timestamp
+            self._good_until = expiry.timestamp() - _EXPIRY_MARGIN_SECONDS if expiry else math.inf
 
 
-async def _ask_plugin(config: Config) -> _Issued:
-    plugin = config.plugin or {}
-    command = plugin.get("command", "")
+def _checked(token: str | None, source: str) -> str | None:
+    if token and not (token.isascii() and token.isprintable()):
+        raise PodshedError(f"the token in {source} is not one line of plain text")
+    return token
+
+
+def _impersonation(config: Config) -> list[tuple[str, str]]:
+    headers = [
+        ("Impersonate-User", config.as_user),
+        ("Impersonate-Uid", config.as_uid),
+        *(("Impersonate-Group", group) for group in config.as_groups),
+        *((f"Impersonate-Extra-{quote(key, safe='')}", value) for key, value in config.as_extra),
+    ]
+    for _, value in headers:
+        if value and not value.isprintable():
+            raise PodshedError(f"can't act as {value!r}: it holds a control character")
+    return [(name, value) for name, value in headers if value]
+
+
+async def _ask_plugin(plugin: Plugin, config: Config) -> _Issued:
+    name = f"the credential plugin {plugin.command}"
     # Without a terminal, stdin may carry the caller's data.
-    interactive = plugin.get("interactiveMode") != "Never" and sys.stdin is not None and sys.stdin.isatty()
-    spec: dict[str, object] = {"interactive": interactive}
-    if plugin.get("provideClusterInfo"):
-        spec["cluster"] = {
-            "server": config.server,
-            "certificate-authority-data": base64.b64encode(config.ca or b"").decode(),
-        }
-    request = {"apiVersion": plugin.get("apiVersion"), "kind": "ExecCredential", "spec": spec}
-    env = os.environ | {item["name"]: str(item["value"]) for item in plugin.get("env") or ()}
+    interactive = plugin.interactive_mode != "Never" and sys.stdin is not None and sys.stdin.isatty()
+    if plugin.interactive_mode == "Always" and not interactive:
+        raise PodshedError(f"{name} needs a terminal, and standard input is not one")
+    env = os.environ | {variable.name: variable.value for variable in plugin.env}
     try:
         process = await asyncio.create_subprocess_exec(
-            command,
-            *map(str, plugin.get("args") or ()),
-            env=env | {"KUBERNETES_EXEC_INFO": msgspec.json.encode(request).decode()},
+            plugin.command,
+            *plugin.args,
+            env=env | {"KUBERNETES_EXEC_INFO": _plugin_request(plugin, config, interactive)},
             stdin=None if interactive else asyncio.subprocess.DEVNULL,
             stdout=asyncio.subprocess.PIPE,
         )
-    except OSError as error:
-        hint = plugin.get("installHint") or ""
-        message = f"can't run the credential plugin {command}: {error.strerror}. {hint}"
-        raise PodshedError(message.strip()) from error
-    output, _ = await process.communicate()
+    except (OSError, ValueError) as error:
+        cause = getattr(error, "strerror", None) or error
+        raise PodshedError(f"can't run {name}: {cause}. {plugin.install_hint}".strip()) from error
+    output = await _output_of(process, name)
     if process.returncode:
-        raise PodshedError(f"the credential plugin {command} failed with exit code {process.returncode}")
+        raise PodshedError(f"{name} failed with exit code {process.returncode}")
     try:
-        return msgspec.json.decode(output, type=_ExecCredential).status
-    except msgspec.DecodeError:
-        raise PodshedError(f"the credential plugin {command} did not print an ExecCredential") from None
+        issued = msgspec.json.decode(output.removeprefix(codecs.BOM_UTF8), type=_ExecCredential).status
+    except (ValueError, RecursionError):
+        raise PodshedError(f"{name} did not print an ExecCredential") from None
+    if not issued.token and not (issued.client_certificate_data and issued.client_key_data):
+        raise PodshedError(f"{name} gave neither a token nor a certificate with its key")
+    return issued
+
+
+async def _output_of(process: asyncio.subprocess.Process, name: str) -> bytes:
+    output = b""
+    try:
+        while process.stdout and (chunk := await process.stdout.read(_ANSWER_BYTES)):
+            output += chunk
+            if len(output) > _ANSWER_BYTES:
+                raise PodshedError(f"{name} printed more than {_ANSWER_BYTES >> 20} MiB")
+        await process.wait()
+    except BaseException:
+        with suppress(ProcessLookupError):
+            process.kill()
+        with suppress(TimeoutError):  # a child of the plugin may keep the pipe open
+            await asyncio.wait_for(process.communicate(), 1)
+        raise
+    return output
+
+
+def _plugin_request(plugin: Plugin, config: Config, interactive: bool) -> str:
+    spec: dict[str, object] = {"interactive": interactive}
+    if plugin.provide_cluster_info:
+        cluster = {
+            "server": config.server,
+            "tls-server-name": config.server_name,
+            "insecure-skip-tls-verify": config.insecure,
+            "certificate-authority-data": base64.b64encode(config.ca or b"").decode(),
+            "proxy-url": config.proxy,
+            "config": config.plugin_config,
+        }
+        spec["cluster"] = {key: value for key, value in cluster.items() if value}
+    request = {"apiVersion": plugin.api_version, "kind": "ExecCredential", "spec": spec}
+    return msgspec.json.encode(request).decode()
 
 
 def _tls_context(config: Config, certificate: bytes | None, key: bytes | None) -> ssl.SSLContext:
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN  # as in Go, the authority need not be a root
     try:
         if config.insecure:
             context.check_hostname = False
@@ -117,11 +171,28 @@ def _tls_context(config: Config, certificate: bytes | None, key: bytes | None) -
             context.load_verify_locations(cadata=config.ca.decode("ascii", "ignore"))
         else:
             context.load_default_certs()
-        if certificate and key:
-            # The ssl module reads a key from a file only. This one is private and short-lived.
-            with tempfile.NamedTemporaryFile(buffering=0) as file:
-                file.write(certificate + b"\n" + key)
-                context.load_cert_chain(file.name)
-    except ssl.SSLError as error:
-        raise PodshedError(f"can't use the kubeconfig's certificates: {error.reason or error}") from error
+    except (ssl.SSLError, ValueError) as error:
+        raise PodshedError(
+            "the kubeconfig's certificate-authority is not a certificate in PEM form"
+        ) from error
+    if certificate and key:
+        _load_pair(context, certificate, key)
     return context
+
+
+def _load_pair(context: ssl.SSLContext, certificate: bytes, key: bytes) -> None:
+    try:
+        # The ssl module reads a key from a file only. This one is private and short-lived.
+        with tempfile.TemporaryDirectory() as folder:
+            file = Path(folder, "pair.pem")
+            file.write_bytes(b"\n".join(part.removeprefix(codecs.BOM_UTF8) for part in (certificate, key)))
+            context.load_cert_chain(file, password=b"")  # or OpenSSL would prompt for one
+    except ssl.SSLError as error:
+        raise PodshedError(
+            "can't use the client certificate: it and its key must be a matching pair in PEM form, "
+            "with no passphrase"
+        ) from error
+    except OSError as error:
+        raise PodshedError(
+            f"can't use the client certificate: it needs a temporary folder ({error})"
+        ) from error

@@ -44,7 +44,9 @@ def edit_pods(
 
 
 async def _edit_all(client: Client, choice: Choice, edit: Edit, dry_run: bool, quiet: bool) -> list[Outcome]:
-    targets: list[tuple[str, str, Pod | None]] = [(client.config.namespace, name, None) for name in choice.names]
+    targets: list[tuple[str, str, Pod | None]] = [
+        (client.config.namespace, name, None) for name in choice.names
+    ]
     if not targets:
         pods = filter(edit.concerns, await matching_pods(client, choice))
         targets = [(pod.metadata.namespace, pod.metadata.name, pod) for pod in pods]

@@ -15,7 +15,7 @@ from podshed.plugin.flags import REASON_LENGTH
 from podshed.sessions.ending import open_sessions
 
 _HOLD_KEYS = (keys.HOLD_UNTIL, keys.HOLD_BY, keys.HOLD_REASON)
-_REASONS_LENGTH = 2 * REASON_LENGTH
+_REASONS_LENGTH = 4 * REASON_LENGTH
 
 
 class Busy(PodshedError):
@@ -56,9 +56,12 @@ class Taint(Edit):
         wanted = replace(marks, taint="mark" if self.mark_only else "evict", reason=reason)
         patch = _patch_of(pod.metadata, wanted, keys.TAINT_LABEL, keys.REASON)
         verb = "marked" if self.mark_only else "tainted"
-        if patch is None:
-            return Plan(f"is {verb} already")
-        return Plan(f"{verb}, but it has a hold" if _is_held(marks, now) else verb, patch)
+        remarks = {
+            "it has a hold": not self.mark_only and _is_held(marks, now),
+            "its reasons leave no room for this one": self.reason not in reason,
+        }
+        but = " and ".join(remark for remark, applies in remarks.items() if applies)
+        return Plan((verb if patch else f"is {verb} already") + (f", but {but}" if but else ""), patch)
 
 
 @dataclass(frozen=True)
@@ -72,7 +75,7 @@ class PlaceHold(Edit):
         marks = read_marks(pod.metadata)
         _refuse_if_going(pod, marks, now)
         hold = Hold((now + self.span).replace(microsecond=0), user, self.reason)
-        message = f"held for {format_duration(self.span)}, until {format_time(hold.until)}"
+        message = f"held for {format_duration(self.span)}, until {format_time(hold.until)} (within maxHold)"
         if marks.hold and marks.hold.by != user and _is_held(marks, now):
             if marks.hold.until > hold.until:
                 return Plan(f"is held for longer already, by {marks.hold.by}")
@@ -146,11 +149,11 @@ def _refuse_if_going(pod: Pod, marks: Marks, now: datetime) -> None:
 
 
 def _joined(earlier: str, reason: str) -> str:
-    """A second finding doesn't erase the first, while there is room."""
+    """A second finding is added while there is room. The admission policy lets none be erased."""
     if f"; {reason}; " in f"; {earlier}; ":
         return earlier
     both = f"{earlier}; {reason}" if earlier else reason
-    return both if len(both) <= _REASONS_LENGTH else "..." + both[3 - _REASONS_LENGTH :]
+    return both if len(both) <= _REASONS_LENGTH else earlier
 
 
 def _patch_of(metadata: Metadata, wanted: Marks, *own_keys: str) -> dict[str, Any] | None:

@@ -34,7 +34,11 @@ class Choice(NamedTuple):
 
 
 def choose(
-    pods: Sequence[str], selector: str | None = None, image: str | None = None, *, all_namespaces: bool = False
+    pods: Sequence[str],
+    selector: str | None = None,
+    image: str | None = None,
+    *,
+    all_namespaces: bool = False,
 ) -> Choice:
     # An unset shell variable must not widen the choice to every pod.
     for flag, value in (("--selector", selector), ("--image", image)):

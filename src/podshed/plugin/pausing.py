@@ -34,7 +34,14 @@ async def pause(client: Client, fallback: str, span: timedelta, reason: str, *, 
     }
     with _naming_the_role():
         await client.patch(
-            CONFIG_MAPS, home, STATE_CONFIG_MAP, body, into=Object, how="apply", force="true", fieldManager=_MANAGER
+            CONFIG_MAPS,
+            home,
+            STATE_CONFIG_MAP,
+            body,
+            into=Object,
+            how="apply",
+            force="true",
+            fieldManager=_MANAGER,
         )
     if as_json:
         print_json({"pause": report_pause(record)})

@@ -1,0 +1,188 @@
+"""The kubeconfig format. These files hold secrets, so no error quotes a value."""
+
+import base64
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Generic, Literal, TypeVar
+
+import msgspec
+
+from podshed.errors import PodshedError
+
+MAX_BYTES = 16 * 1024 * 1024
+_MAX_DEPTH = 64
+
+
+class _Section(msgspec.Struct, rename="kebab", frozen=True):
+    pass
+
+
+class Extension(_Section, frozen=True):
+    name: str = ""
+    extension: Any = None
+
+
+class Cluster(_Section, frozen=True):
+    server: str = ""
+    certificate_authority: str = ""
+    certificate_authority_data: str = ""
+    insecure_skip_tls_verify: bool = False
+    tls_server_name: str = ""
+    proxy_url: str = ""
+    extensions: tuple[Extension, ...] = ()
+
+
+class Context(_Section, frozen=True):
+    cluster: str = ""
+    user: str = ""
+    namespace: str = ""
+
+
+class Variable(_Section, frozen=True):
+    name: str
+    value: str = ""
+
+
+class Plugin(msgspec.Struct, rename="camel", frozen=True):
+    api_version: Literal["client.authentication.k8s.io/v1", "client.authentication.k8s.io/v1beta1"]
+    command: str
+    args: tuple[str, ...] = ()
+    env: tuple[Variable, ...] = ()
+    install_hint: str = ""
+    provide_cluster_info: bool = False
+    interactive_mode: Literal["Never", "IfAvailable", "Always"] = "IfAvailable"
+
+    def located(self, entry: "Entry[User]") -> "Plugin":
+        """A bare name is looked up on PATH."""
+        is_path = "/" in self.command or os.sep in self.command
+        return msgspec.structs.replace(self, command=str(entry.path(self.command))) if is_path else self
+
+
+class ProviderConfig(_Section, frozen=True):
+    id_token: str = ""
+
+
+class Provider(_Section, frozen=True):
+    config: ProviderConfig = ProviderConfig()
+
+
+class User(_Section, frozen=True):
+    token: str = ""
+    token_file: str = msgspec.field(default="", name="tokenFile")
+    client_certificate: str = ""
+    client_certificate_data: str = ""
+    client_key: str = ""
+    client_key_data: str = ""
+    username: str = ""
+    auth_provider: Provider | None = None
+    exec: Plugin | None = None
+    as_user: str = msgspec.field(default="", name="as")
+    as_uid: str = ""
+    as_groups: tuple[str, ...] = ()
+    as_user_extra: dict[str, tuple[str, ...]] = {}
+
+
+SectionT = TypeVar("SectionT", bound=_Section)
+
+
+@dataclass(frozen=True)
+class Entry(Generic[SectionT]):
+    """One cluster, user or context. Its paths are relative to the file that it came from."""
+
+    title: str
+    values: SectionT
+    file: Path
+
+    def error(self, complaint: str) -> PodshedError:
+        return PodshedError(f"{self.title} in kubeconfig {self.file} {complaint}")
+
+    def path(self, name: str) -> Path:
+        return self.file.absolute().parent / name
+
+    def content(self, key: str, inline: str, name: str) -> bytes | None:
+        try:
+            if inline:
+                return base64.b64decode("".join(inline.split()), validate=True)
+        except ValueError:
+            raise self.error(f"has {key}-data that is not base64") from None
+        if "\n" in name or "\0" in name or len(name) > 1000:
+            raise self.error(f"has a {key} that is not a file's name. Did you mean {key}-data?")
+        return read_file(self.path(name), f"the {key} of {self.title},") if name else None
+
+
+class Kubeconfig:
+    """Several files as one. The first to define a name wins."""
+
+    def __init__(self, files: Sequence[Path]) -> None:
+        self._files = files
+        self._entries: dict[tuple[str, str], tuple[object, Path]] = {}
+        self.current_context = ""
+        for file in files:
+            document = _parse(file)
+            self.current_context = self.current_context or str(document.get("current-context", ""))
+            for kind in ("cluster", "user", "context"):
+                items = document.get(f"{kind}s", [])
+                if not isinstance(items, list) or not all(isinstance(item, dict) for item in items):
+                    raise PodshedError(f"{kind}s in kubeconfig {file} is not a list of named entries")
+                for item in items:
+                    self._entries.setdefault((kind, str(item.get("name", ""))), (item.get(kind, {}), file))
+
+    def __str__(self) -> str:
+        return os.pathsep.join(map(str, self._files))
+
+    def names(self, section: type[_Section]) -> list[str]:
+        return [name for kind, name in self._entries if kind == section.__name__.lower()]
+
+    def find(self, section: type[SectionT], name: str) -> Entry[SectionT]:
+        kind = section.__name__.lower()
+        if (kind, name) not in self._entries:
+            raise PodshedError(f"there is no {kind} {name!r} in kubeconfig {self}")
+        values, file = self._entries[kind, name]
+        try:
+            return Entry(f"{kind} {name!r}", msgspec.convert(values, section), file)
+        except msgspec.ValidationError as error:
+            raise PodshedError(f"{kind} {name!r} in kubeconfig {file} is malformed: {error}") from None
+
+
+def read_file(file: Path, what: str) -> bytes:
+    try:
+        with file.open("rb") as stream:
+            content = stream.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise PodshedError(f"can't read {what} {file}: {error.strerror}") from error
+    if len(content) > MAX_BYTES:
+        raise PodshedError(f"can't read {what} {file}: it is larger than {MAX_BYTES >> 20} MiB")
+    return content
+
+
+def _parse(file: Path) -> dict[str, Any]:
+    import yaml  # a process in a pod never needs it
+
+    base: Any = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+
+    class Loader(base):  # type: ignore[misc]
+        """To kubectl a name that looks like a date is text, and a null is a missing key."""
+
+        def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+            pairs = super().construct_mapping(node, deep).items()
+            return {key: value for key, value in pairs if value is not None}
+
+    for tag in ("timestamp", "value"):
+        Loader.add_constructor(f"tag:yaml.org,2002:{tag}", Loader.construct_yaml_str)
+    content = read_file(file, "kubeconfig")
+    try:
+        depth = 0
+        for event in yaml.parse(content, Loader):  # the loader recurses in C, with no limit of its own
+            depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+            if depth > _MAX_DEPTH:
+                raise PodshedError(f"{file} is not a kubeconfig: it is nested too deeply")
+        document: Any = next(filter(None, yaml.load_all(content, Loader)), {})
+    except (yaml.YAMLError, ValueError, LookupError) as error:
+        mark = getattr(error, "problem_mark", None)
+        place = f" at line {mark.line + 1}" if mark else ""
+        raise PodshedError(f"kubeconfig {file} is not valid YAML{place}") from None
+    if not isinstance(document, dict) or document.get("kind", "Config") != "Config":
+        raise PodshedError(f"{file} is not a kubeconfig")
+    return document

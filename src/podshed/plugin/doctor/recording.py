@@ -1,0 +1,170 @@
+"""Checks of the way from an exec to its record: the webhook, its certificate and the audit feed."""
+
+import asyncio
+from collections.abc import Mapping
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+
+from cryptography import x509
+from cryptography.exceptions import InvalidSignature
+
+from podshed.kube.client import ApiError
+from podshed.kube.objects import Fields, Object
+from podshed.kube.resources import EVENTS, MUTATING_WEBHOOKS, SECRETS
+from podshed.marks.times import format_time
+from podshed.plugin.doctor.findings import REINSTALL, Finding, read_logs
+from podshed.plugin.doctor.subject import Probe, Subject, covered_namespaces, exec_webhooks
+from podshed.plugin.home import WEBHOOKS_NAME, Webhooks
+from podshed.plugin.wording import roughly
+
+_SOON = timedelta(days=14)
+_AUDIT_REASON = "AuditRecordReceived"
+_AUDIT_VARIABLE = "PODSHED_AUDIT_TOKEN_DIR"
+_AUDIT_SECONDS = 4
+_AUDIT_RECENT = timedelta(minutes=15)
+
+
+class _ServingCertificate(Fields, frozen=True, rename={"pem": "tls.crt"}):
+    pem: bytes = b""
+
+
+class _Secret(Fields, frozen=True):
+    data: _ServingCertificate = _ServingCertificate()
+
+
+class _Event(Object, frozen=True):
+    message: str = ""
+
+
+async def check_webhook(subject: Subject) -> Finding:
+    configuration = await subject.webhooks
+    if configuration is None or not exec_webhooks(configuration):
+        return Finding("failed", "no webhook of podshed's sees exec, so no session is recorded", REINSTALL)
+    return judge_probe(await subject.probe, configuration, subject.home)
+
+
+def judge_probe(probe: Probe, configuration: Webhooks, home: str) -> Finding:
+    is_strict = exec_webhooks(configuration)[0].failure_policy == "Fail"
+    if probe.recorder_answered:
+        covered = covered_namespaces(configuration)
+        scope = f"{len(covered)} listed" if covered else "all"
+        outage = "refuses exec" if is_strict else "lets exec through"
+        return Finding("ok", f"a test exec reached the recorder ({scope} namespaces; an outage {outage})")
+    fix = (
+        f"See the recorder and certificate checks, and {read_logs(home, 'recorder')}. If those are fine, "
+        "let the API server reach port 8443 of the recorder's pods through firewalls and NetworkPolicies."
+    )
+    if probe.error.status == 404:
+        words = f"the recorder did not answer a test exec in {probe.namespace}, so sessions go unrecorded"
+        return Finding("failed", words, fix)
+    if "podshed.dev" in str(probe.error):
+        return Finding("failed", f"exec is refused in {probe.namespace}: {probe.error}", fix)
+    raise probe.error
+
+
+async def check_certificate(subject: Subject) -> Finding:
+    configuration = await subject.webhooks
+    if configuration is None:
+        return Finding("unchecked", "there is no webhook configuration")
+    mutating = await subject.client.find(MUTATING_WEBHOOKS, None, WEBHOOKS_NAME, into=Webhooks)
+    webhooks = (*configuration.webhooks, *(mutating.webhooks if mutating else ()))
+    bundles = {webhook.name: webhook.client_config.ca_bundle for webhook in webhooks}
+    probe, serving = await subject.probe, None
+    # The Secret holds keys too, so it is read only when there is a failure to explain.
+    if not probe.recorder_answered and probe.error.status != 403:
+        with suppress(ApiError):
+            secret = await subject.client.find(SECRETS, subject.home, "podshed-tls", into=_Secret)
+            serving = secret.data.pem if secret else b""
+    return judge_certificate(bundles, serving, probe.recorder_answered, subject.home, datetime.now(UTC))
+
+
+def judge_certificate(
+    bundles: Mapping[str, bytes], serving: bytes | None, accepted: bool, home: str, now: datetime
+) -> Finding:
+    """`serving` is None if the Secret was not read. `accepted` says that a call has just got through."""
+    fix = (
+        f"A running recorder, or cert-manager if you use it, repairs this. See {read_logs(home, 'recorder')}."
+    )
+    chain = _certificates(serving or b"")
+    if serving is not None and not chain:
+        return Finding("failed", f"Secret {home}/podshed-tls holds no certificate", fix)
+    if chain and not chain[0].not_valid_before_utc <= now <= chain[0].not_valid_after_utc:
+        span = f"{format_time(chain[0].not_valid_before_utc)} to {format_time(chain[0].not_valid_after_utc)}"
+        return Finding("failed", f"the recorder's certificate is valid only from {span}", fix)
+    ends = []
+    for name, bundle in bundles.items():
+        authorities = _certificates(bundle)
+        if not authorities:
+            return Finding("failed", f"webhook {name} has no usable caBundle", fix)
+        if chain and not any(_vouches(authority, link) for authority in authorities for link in chain):
+            return Finding("failed", f"the caBundle of {name} did not sign the recorder's certificate", fix)
+        ends.append(max(authority.not_valid_after_utc for authority in authorities))
+    if not ends:
+        return Finding("unchecked", "there is no webhook")
+    if min(ends) <= now:
+        return Finding("failed", f"the CA in caBundle expired at {format_time(min(ends))}", fix)
+    if len(set(bundles.values())) > 1:
+        return Finding("warning", "the webhooks don't all have the same caBundle", fix)
+    if min(ends) < now + _SOON:
+        return Finding("warning", f"the CA in caBundle expires in {roughly(min(ends) - now)}", fix)
+    life = f"the CA is good until {min(ends):%Y-%m-%d}"
+    if accepted or chain:
+        return Finding("ok", f"{'the API server accepts it' if accepted else 'it matches caBundle'}; {life}")
+    return Finding("unchecked", f"{life}, but the certificate needs a test exec or Secret podshed-tls")
+
+
+def _certificates(pem: bytes) -> list[x509.Certificate]:
+    try:
+        return x509.load_pem_x509_certificates(pem)
+    except (ValueError, x509.InvalidVersion):
+        return []
+
+
+def _vouches(authority: x509.Certificate, certificate: x509.Certificate) -> bool:
+    try:
+        certificate.verify_directly_issued_by(authority)
+    except (ValueError, TypeError, InvalidSignature):
+        return False
+    return True
+
+
+async def check_audit_feed(subject: Subject) -> Finding:
+    """The test exec has an audit record too, and the recorder acknowledges that one with an Event."""
+    recorder = await subject.deployment("recorder")
+    if recorder is None:
+        return Finding("unchecked", "there is no recorder")
+    if _AUDIT_VARIABLE not in recorder.variables:
+        return Finding(
+            "off",
+            "so a session's end is seen late while its node has another stream open",
+            "For exact ends, set audit.secretName and forward the audit log: see docs/sessions.md.",
+        )
+    probe = await subject.probe
+    if probe.error.status == 403 and not probe.recorder_answered:
+        raise probe.error
+    deadline = asyncio.get_running_loop().time() + _AUDIT_SECONDS
+    while True:
+        events = await subject.client.list(
+            EVENTS, subject.home, into=_Event, fields=f"reason={_AUDIT_REASON}"
+        )
+        if probe.audit_id and any(probe.audit_id in event.message for event in events):
+            return Finding("ok", "the record of the test exec reached the recorder")
+        if asyncio.get_running_loop().time() > deadline:
+            break
+        await asyncio.sleep(0.4)
+    latest = max(filter(None, (event.metadata.creation_timestamp for event in events)), default=None)
+    return judge_late_feed(latest, subject.home, datetime.now(UTC))
+
+
+def judge_late_feed(latest: datetime | None, home: str, now: datetime) -> Finding:
+    missing = f"the record of the test exec did not arrive within {_AUDIT_SECONDS}s"
+    if latest and now - latest < _AUDIT_RECENT:
+        return Finding(
+            "ok", f"an earlier run's record arrived {roughly(now - latest)} ago; this one's not yet"
+        )
+    return Finding(
+        "warning",
+        missing,
+        "A cloud's feed takes minutes, so run this again later. If nothing has come by then, check the "
+        f"sender's address and token (docs/sessions.md), and {read_logs(home, 'recorder')}.",
+    )

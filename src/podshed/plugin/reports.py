@@ -1,0 +1,176 @@
+"""What `status` knows about a pod, from the pod alone. These records are public, as `-o json`."""
+
+from datetime import datetime
+from typing import Literal, TypeAlias
+
+import msgspec
+
+from podshed.keystone.finishing import problems
+from podshed.kube.objects import Pod
+from podshed.marks import keys
+from podshed.marks.pause import Pause
+from podshed.marks.pod import Marks, read_marks
+from podshed.marks.records import Session, Summary
+from podshed.marks.times import format_time
+from podshed.sessions.ending import open_sessions
+
+State: TypeAlias = Literal[
+    "clean",
+    "active",
+    "completed",
+    "tainted",
+    "marked",
+    "held",
+    "replacing",
+    "terminating",
+    "misconfigured",
+    "gone",
+]
+
+# Any one of these labels may put a pod in the list.
+LABELS = (keys.SESSION_LABEL, keys.TAINT_LABEL, keys.KEYSTONE_LABEL, keys.FINISH_WITH_LABEL)
+
+
+class Report(msgspec.Struct, rename="camel", frozen=True):
+    """Every key is always there. Times are text, so that they all have one form."""
+
+
+class PauseReport(Report, frozen=True):
+    until: str
+    by: str
+    reason: str
+
+
+class SessionReport(Report, frozen=True):
+    id: str
+    user: str
+    on_behalf_of: tuple[str, ...]
+    application: str | None
+    kind: str
+    container: str | None
+    program: str | None
+    action: str
+    rule: str | None
+    started: str
+    ended: str | None
+    ended_by: str | None
+
+
+class OlderSessions(Report, frozen=True):
+    count: int
+    open: int
+    first_started: str
+    users: tuple[str, ...]
+    more_users: bool
+
+
+class PodReport(Report, frozen=True):
+    namespace: str
+    name: str
+    uid: str
+    node: str | None
+    owner: str | None
+    state: State
+    users: tuple[str, ...]
+    taint: str | None
+    reason: str | None
+    hold: PauseReport | None
+    evict_at: str | None
+    blocked: str | None
+    waiting_for: str | None
+    problem: str | None
+    sessions: tuple[SessionReport, ...]
+    older_sessions: OlderSessions | None
+
+
+def report_pause(pause: Pause | None) -> PauseReport | None:
+    return PauseReport(format_time(pause.until), pause.by, pause.reason) if pause else None
+
+
+def report_pod(pod: Pod, now: datetime) -> PodReport:
+    metadata, marks = pod.metadata, read_marks(pod.metadata)
+    hold = marks.hold if marks.hold and marks.hold.until > now else None
+    owner = marks.state.surge.deployment if marks.state.surge else metadata.controller
+    problem = "; ".join(problems(pod)) or None
+    ordered = sorted(marks.sessions.items(), key=lambda item: (item[1].started, item[0]))
+    return PodReport(
+        namespace=metadata.namespace,
+        name=metadata.name,
+        uid=metadata.uid,
+        node=pod.spec.node_name or None,
+        owner=f"{owner.kind}/{owner.name}" if owner else None,
+        state=_state(pod, marks, now, held=bool(hold), has_problem=bool(problem)),
+        users=_users(marks),
+        taint=marks.taint,
+        reason=(marks.reason or None) if marks.taint is not None else None,
+        hold=PauseReport(format_time(hold.until), hold.by, hold.reason) if hold else None,
+        evict_at=format_time(marks.evict_at) if marks.evict_at else None,
+        blocked=marks.blocked or None,
+        waiting_for=_waiting_for(pod, marks),
+        problem=problem,
+        sessions=tuple(_report_session(*item) for item in ordered),
+        older_sessions=_report_older(marks.state.summary),
+    )
+
+
+def is_listed(report: PodReport) -> bool:
+    """A pod may carry a label and still have nothing to tell: a sound keystone, or a copy's marks."""
+    return bool(report.sessions or report.older_sessions or report.taint is not None or report.problem)
+
+
+def _state(pod: Pod, marks: Marks, now: datetime, *, held: bool, has_problem: bool) -> State:
+    candidates: dict[State, object] = {
+        "terminating": pod.metadata.deletion_timestamp,
+        "replacing": marks.claimed(now) or marks.state.surge,
+        "held": held,
+        "active": marks.active,
+        "tainted": marks.taint == "evict",
+        "completed": marks.session_label,
+        "marked": marks.taint is not None,
+        "misconfigured": has_problem,
+    }
+    return next((state for state, applies in candidates.items() if applies), "clean")
+
+
+def _users(marks: Marks) -> tuple[str, ...]:
+    """Those who may still be there come first, then the latest. Argo CD's account yields to the person."""
+    sessions = sorted(marks.sessions.values(), key=lambda found: (found.open, found.started), reverse=True)
+    recent = [user for session in sessions for user in session.on_behalf_of or (session.user,)]
+    return tuple(dict.fromkeys([*recent, *(marks.state.summary.users if marks.state.summary else ())]))
+
+
+def _waiting_for(pod: Pod, marks: Marks) -> str | None:
+    kinds = {session.kind for session in open_sessions(marks)}
+    if not kinds or pod.metadata.deletion_timestamp:
+        return None
+    if kinds == {"debug"}:
+        return "its debug container to exit"
+    if marks.state.kubelet_error:
+        return f"`kubectl podshed done` or maxSession, as the end can't be seen: {marks.state.kubelet_error}"
+    # The kubelet counts streams by node, so these two can't be told apart.
+    return f"the session to end, or another stream on node {pod.spec.node_name or '(none yet)'}"
+
+
+def _report_session(session_id: str, session: Session) -> SessionReport:
+    return SessionReport(
+        id=session_id,
+        user=session.user,
+        on_behalf_of=session.on_behalf_of,
+        application=session.application or None,
+        kind=session.kind,
+        container=session.container or None,
+        program=session.program or None,
+        action=session.action,
+        rule=session.rule or None,
+        started=format_time(session.started),
+        ended=format_time(session.ended) if session.ended else None,
+        ended_by=session.ended_by,
+    )
+
+
+def _report_older(summary: Summary | None) -> OlderSessions | None:
+    if summary is None:
+        return None
+    still_open = sum(group.count for group in summary.unended)
+    started = format_time(summary.first_started)
+    return OlderSessions(summary.count, still_open, started, summary.users, summary.more_users)

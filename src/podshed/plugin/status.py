@@ -1,0 +1,126 @@
+"""`status`. The right to list pods in one namespace is enough."""
+
+import asyncio
+from contextlib import aclosing
+from datetime import UTC, datetime
+from typing import TypedDict
+
+from podshed.kube.client import ApiError, Client
+from podshed.kube.objects import Pod
+from podshed.kube.resources import PODS
+from podshed.kube.watching import Interrupted, Listed, watch
+from podshed.plugin.choosing import namespace_of, no_such_pod, place_of
+from podshed.plugin.flags import Choice
+from podshed.plugin.home import find_home, visible_pause
+from podshed.plugin.printing import print_json, warn
+from podshed.plugin.reports import LABELS, PauseReport, report_pause
+from podshed.plugin.terminal import Screen
+from podshed.plugin.tracking import Tracker
+from podshed.plugin.views import PodTable, show_pause, show_pod
+
+_REDRAW_SECONDS = 0.1
+_PAUSE_POLL_SECONDS = 10
+
+
+class Query(TypedDict, total=False):
+    labels: str
+    fields: str
+
+
+def selectors(choice: Choice) -> list[Query]:
+    """The label and field selectors whose pods, together, are the ones to show."""
+    if choice.names:
+        name = choice.names[0].replace("\\", "\\\\").replace(",", r"\,").replace("=", r"\=")
+        return [{"fields": f"metadata.name={name}"}]
+    return [{"labels": ",".join(filter(None, (label, choice.selector)))} for label in LABELS]
+
+
+async def show_status(client: Client, choice: Choice, home: str, *, as_json: bool) -> None:
+    tracker, pause = await asyncio.gather(_list(client, choice), _pause(client, home))
+    now = datetime.now(UTC)
+    reports = tracker.changes(now)
+    if as_json:
+        print_json({"pause": pause, "pods": reports})
+        return
+    screen = Screen.of_stdout()
+    show_pause(screen, pause, now)
+    if choice.names:
+        show_pod(screen, reports[0], now)
+    elif reports:
+        PodTable(screen, namespaces=choice.all_namespaces).add(reports, now)
+    else:
+        warn(f"No marked pods in {place_of(client, choice)}.")
+
+
+async def _list(client: Client, choice: Choice) -> Tracker:
+    queries = selectors(choice)
+    tracker = Tracker(len(queries), all_pods=bool(choice.names))
+    for source, query in enumerate(queries):
+        pods = await client.list(PODS, namespace_of(client, choice), into=Pod, **query)
+        if choice.names and not pods:
+            raise no_such_pod(client, choice.names[0])
+        tracker.note(source, Listed(pods))
+    return tracker
+
+
+async def _pause(client: Client, fallback: str) -> PauseReport | None:
+    return report_pause(await visible_pause(client, await find_home(client, fallback)))
+
+
+async def watch_status(client: Client, choice: Choice, home: str, *, as_json: bool) -> None:
+    queries = selectors(choice)
+    tracker = Tracker(len(queries), all_pods=bool(choice.names))
+    home = await find_home(client, home)
+    tasks = [
+        asyncio.create_task(_print_changes(client, choice, home, tracker, as_json)),
+        *(asyncio.create_task(_follow(client, choice, tracker, *pair)) for pair in enumerate(queries)),
+    ]
+    try:
+        await asyncio.gather(*tasks)
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+
+
+async def _follow(client: Client, choice: Choice, tracker: Tracker, source: int, query: Query) -> None:
+    has_warned = False
+    async with aclosing(watch(client, PODS, namespace_of(client, choice), into=Pod, **query)) as events:
+        async for event in events:
+            if not isinstance(event, Interrupted):
+                if choice.names and event == Listed([]) and not tracker.is_complete:
+                    raise no_such_pod(client, choice.names[0])
+                tracker.note(source, event)
+                has_warned = False
+            elif isinstance(event.error, ApiError) and event.error.status in (400, 401, 403):
+                raise event.error
+            elif source == 0 and not has_warned:
+                warn(f"podshed: {event.error}. Trying again.")
+                has_warned = True
+
+
+async def _print_changes(client: Client, choice: Choice, home: str, tracker: Tracker, as_json: bool) -> None:
+    while not tracker.is_complete:
+        await asyncio.sleep(_REDRAW_SECONDS)
+    screen = Screen.of_stdout()
+    table = PodTable(screen, namespaces=choice.all_namespaces, times=True)
+    clock = asyncio.get_running_loop().time
+    pause, next_poll, is_first = None, clock(), True
+    while True:
+        earlier = pause
+        if clock() >= next_poll:
+            pause = report_pause(await visible_pause(client, home))
+            next_poll = clock() + _PAUSE_POLL_SECONDS
+        now = datetime.now(UTC)
+        reports = tracker.changes(now)
+        if as_json:
+            if is_first or reports or pause != earlier:
+                print_json({"pause": pause, "pods": reports}, one_line=True)
+        else:
+            if pause != earlier:
+                show_pause(screen, pause, now)
+            if is_first and not reports:
+                warn(f"No marked pods in {place_of(client, choice)} yet.")
+            table.add(reports, now)
+        is_first = False
+        await asyncio.sleep(_REDRAW_SECONDS)
