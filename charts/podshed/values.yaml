@@ -43,6 +43,10 @@ strict: false
 # The namespaces to work in, which must exist. Empty: all.
 namespaces: []
 
+# Keys of labels and annotations that your mutating webhooks set when a pod is updated. podshed's own
+# updates may change these too, and nothing else but its marks.
+injectedKeys: []
+
 recorder:
   replicas: 2
   resources:
@@ -50,6 +54,11 @@ recorder:
     limits: {memory: 512Mi}
   # A fixed address for its Service, for an API server that sends audit records and has no cluster DNS.
   clusterIP: ""
+  # The secret that a webhook call must carry: 20 to 59 of a-z and 0-9. Empty: helm install makes one up,
+  # but helm template, and so Argo CD, leaves the webhooks open. See docs/security.md.
+  webhookKey: ""
+  # PEM. A webhook call must then come with a client certificate that this CA has signed.
+  clientCA: ""
 
 evicter:
   replicas: 2

@@ -118,6 +118,9 @@ spec:
         - name: PODSHED_NAMESPACE
           valueFrom:
             fieldRef: {fieldPath: metadata.namespace}
+        - name: PODSHED_NODE
+          valueFrom:
+            fieldRef: {fieldPath: spec.nodeName}
         {{- range $name, $value := .env }}
         {{- if $value }}
         - name: {{ $name }}

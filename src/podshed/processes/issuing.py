@@ -118,7 +118,7 @@ def _new_authority(key: Key, name: x509.Name, now: datetime) -> _Pair:
 
 def _new_serving(authority: _Pair, names: Sequence[str], now: datetime) -> _Pair:
     key = _new_key()
-    signer = x509.AuthorityKeyIdentifier.from_issuer_public_key(authority.key.public_key())
+    signer = x509.AuthorityKeyIdentifier(_key_identifier(authority), None, None)
     draft = (
         _draft(_name("podshed-recorder"), key, now, SERVING_LIFE)
         .issuer_name(authority.certificate.subject)
@@ -129,6 +129,14 @@ def _new_serving(authority: _Pair, names: Sequence[str], now: datetime) -> _Pair
         .add_extension(signer, critical=False)
     )
     return _Pair(draft.sign(authority.key, hashes.SHA256()), key)
+
+
+def _key_identifier(authority: _Pair) -> bytes:
+    """An operator's own CA may have derived it in another way."""
+    for extension in authority.certificate.extensions:
+        if isinstance(extension.value, x509.SubjectKeyIdentifier):
+            return extension.value.digest
+    return x509.SubjectKeyIdentifier.from_public_key(authority.key.public_key()).digest
 
 
 def _draft(subject: x509.Name, key: Key, now: datetime, life: timedelta) -> x509.CertificateBuilder:

@@ -1,4 +1,5 @@
 {{- $env := dict "PODSHED_NAMESPACES" (join "," .Values.namespaces) }}
+{{- $_ := set $env "PODSHED_CLIENT_CA" .Values.recorder.clientCA }}
 {{- $volumes := list }}
 {{- $mounts := list }}
 {{- if .Values.functions.enabled }}

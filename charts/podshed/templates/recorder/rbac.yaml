@@ -27,7 +27,7 @@
 - apiGroups: [admissionregistration.k8s.io]
   resources: [validatingwebhookconfigurations, mutatingwebhookconfigurations]
   resourceNames: [podshed]
-  verbs: [list, watch{{ if not .Values.certManager.enabled }}, patch{{ end }}]
+  verbs: [get, list, watch{{ if not .Values.certManager.enabled }}, patch{{ end }}]
 {{- end }}
 
 {{- define "podshed.recorder.argocdRules" }}

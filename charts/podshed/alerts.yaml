@@ -1,0 +1,72 @@
+# A plain Prometheus rule file. docs/operations.md says what to do about each alert.
+groups:
+  - name: podshed
+    rules:
+      - alert: PodshedRecorderDown
+        expr: absent(podshed_certificate_expiry_timestamp_seconds)
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: No recorder is serving, so sessions go unrecorded, or with strict are refused.
+      - alert: PodshedNoLeader
+        expr: absent(podshed_leader == 1)
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: No evicter holds the Lease, so no session is closed and no pod is replaced.
+      - alert: PodshedSessionNotRecorded
+        expr: sum(increase(podshed_admissions_total{result="failed"}[15m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: The recorder could not mark a pod that somebody entered. Its log names both.
+      - alert: PodshedWebhookCallerRefused
+        expr: sum by (lacking) (increase(podshed_webhook_callers_refused_total[15m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: A webhook was called without the API server's {{ $labels.lacking }}.
+      - alert: PodshedAuditRecordsRefused
+        expr: sum by (code) (increase(podshed_audit_requests_total{code!~"2.."}[10m])) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: The recorder keeps answering an audit sender with {{ $labels.code }}.
+      - alert: PodshedCertificateExpiring
+        expr: min(podshed_certificate_expiry_timestamp_seconds) - time() < 7 * 86400
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: The recorder's certificate ends within a week, and has not been renewed.
+      - alert: PodshedPolicyRefused
+        expr: min(podshed_policy_valid) == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The stored policy is unusable. An Event on ConfigMap podshed-policy names the key.
+      - alert: PodshedKubeletUnreadable
+        expr: sum(increase(podshed_kubelet_reads_total{result="failed"}[10m])) > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: A kubelet's metrics can't be read, so sessions on its node may stay open until maxSession.
+      - alert: PodshedEvictionBlocked
+        expr: sum by (cause) (podshed_blocked_pods{cause=~"budget|rights|refused|replacement|template"}) > 0
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value }} pods are due and can't be evicted; the cause is {{ $labels.cause }}."
+      - alert: PodshedKeystoneBlocked
+        expr: sum by (cause) (podshed_blocked_pods{source="keystone", cause=~"budget|rights|refused"}) > 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: A pod's guard has given up, and the pod can't be evicted; the cause is {{ $labels.cause }}.
+      - alert: PodshedKeystoneKeepsFailing
+        expr: sum(increase(podshed_keystone_braked_total[30m])) > 2
+        labels: {severity: warning}
+        annotations:
+          summary: A workload's keystone keeps exiting, so its pods are replaced more and more slowly.
+      - alert: PodshedFinishWithMissed
+        expr: sum(increase(podshed_finish_with_missed_total[30m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: A finish-with pod was created unconverted, so its sidecars will keep it running.

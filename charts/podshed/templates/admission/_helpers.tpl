@@ -1,0 +1,55 @@
+{{/* The head of a policy, with its binding before it. Takes (list $ NAME). The caller goes on inside `spec`. */}}
+{{- define "podshed.admissionPolicy" -}}
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+{{ include "podshed.metadata" . }}
+spec:
+  policyName: {{ last . }}
+  validationActions: [Deny]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+{{ include "podshed.metadata" . }}
+spec:
+  failurePolicy: Fail
+{{- end }}
+
+{{/* CEL: the request comes from one of these accounts. Takes (list $ COMPONENT...). */}}
+{{- define "podshed.comesFrom" -}}
+{{- $users := list }}
+{{- range rest . }}
+  {{- $users = append $users (printf "system:serviceaccount:%s:podshed-%s" (first $).Release.Namespace .) }}
+{{- end -}}
+request.userInfo.username in {{ toJson $users }}
+{{- end }}
+
+{{/* CEL: what neither an update's labels and annotations nor the server's own bookkeeping accounts for. */}}
+{{- define "podshed.sameOwnership" -}}
+object.metadata.?ownerReferences == oldObject.metadata.?ownerReferences &&
+object.metadata.?finalizers == oldObject.metadata.?finalizers &&
+object.metadata.?generateName == oldObject.metadata.?generateName
+{{- end }}
+
+{{/* Variables about an update: labels, oldLabels and the keys in changedLabels, and the same for annotations. */}}
+{{- define "podshed.changes" -}}
+{{- range $map := list "labels" "annotations" }}
+{{- $new := printf "variables.%s" $map }}
+{{- $old := printf "variables.old%s" (title $map) }}
+- name: {{ $map }}
+  expression: object.metadata.?{{ $map }}.orValue({})
+- name: old{{ title $map }}
+  expression: oldObject.metadata.?{{ $map }}.orValue({})
+- name: changed{{ title $map }}
+  expression: >-
+    {{ $new }}.filter(key, !(key in {{ $old }}) || {{ $new }}[key] != {{ $old }}[key]) +
+    {{ $old }}.filter(key, !(key in {{ $new }}))
+{{- end }}
+{{- end }}
+
+{{/* Variables NAME and oldNAME: one key's value, or ''. Takes (list NAME labels|annotations KEY). */}}
+{{- define "podshed.valueOf" -}}
+- name: {{ first . }}
+  expression: variables.{{ index . 1 }}[?'{{ last . }}'].orValue('')
+- name: old{{ first . | title }}
+  expression: variables.old{{ index . 1 | title }}[?'{{ last . }}'].orValue('')
+{{- end }}

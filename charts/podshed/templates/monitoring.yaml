@@ -1,0 +1,36 @@
+{{- $monitoring := .Values.monitoring }}
+{{- $metadata := include "podshed.metadata" (list . "podshed" .Release.Namespace) | fromYaml }}
+{{- $_ := merge $metadata.metadata.labels ($monitoring.labels | default dict) }}
+{{- if $monitoring.serviceMonitor }}
+---
+apiVersion: v1
+kind: Service
+{{ include "podshed.metadata" (list . "podshed-metrics" .Release.Namespace) }}
+    app.kubernetes.io/component: metrics
+spec:
+  clusterIP: None
+  selector:
+    app.kubernetes.io/name: podshed
+  ports:
+    - {name: metrics, port: 8080, targetPort: metrics}
+---
+apiVersion: monitoring.coreos.com/v1
+kind: ServiceMonitor
+{{ toYaml $metadata }}
+spec:
+  jobLabel: app.kubernetes.io/name
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: podshed
+      app.kubernetes.io/component: metrics
+  endpoints:
+    - port: metrics
+{{- end }}
+{{- if $monitoring.alerts }}
+---
+apiVersion: monitoring.coreos.com/v1
+kind: PrometheusRule
+{{ toYaml $metadata }}
+spec:
+  {{- .Files.Get "alerts.yaml" | nindent 2 }}
+{{- end }}
