@@ -54,7 +54,7 @@ def command(
     if discover:
         from podshed.render.discovery import reason_to_claim
 
-        if reason := reason_to_claim(folder, os.environ):
+        if reason := reason_to_claim(folder, os.environ, policy_file):
             print(reason)
         return
     if schema:

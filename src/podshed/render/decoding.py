@@ -21,7 +21,10 @@ def decode(data: bytes | str, name: str, into: type[T]) -> T:
     """A Struct's `__post_init__` may raise ValueError, which is reported with the line."""
     if len(data) > MAX_SETTINGS_BYTES:
         raise PodshedError(f"{name} is larger than {MAX_SETTINGS_BYTES >> 20} MiB.")
-    return convert(read_settings(data, name), name, into)
+    # A policy caught half written must not read as one that allows everything.
+    if is_null(node := read_settings(data, name)):
+        raise PodshedError(f"{name} is empty.")
+    return convert(node, name, into)
 
 
 def convert(node: Node, name: str, into: type[T]) -> T:

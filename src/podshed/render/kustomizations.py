@@ -173,9 +173,9 @@ class _Surveyor:
         for name in _file_names(kustomization):
             if _is_address(name):
                 self.found.remotes.append(name)
-            elif os.path.lexists(path := joined(folder, name)) and not name.startswith("/"):
+            elif not name.startswith("/"):
                 try:
-                    self._repository.check(path)
+                    self._repository.check(joined(folder, name))
                 except PodshedError as error:
                     self.found.problems.append(f"{self._repository.name(file)}: {error}")
 

@@ -25,7 +25,8 @@ class Resource:
 
     def annotated(self) -> Map:
         """The object as a function gets it."""
-        place = {"path": self.path, "index": DoubleQuoted(self.index)}
+        path = self.path.encode(errors="replace").decode()  # A file's name need not be UTF-8.
+        place = {"path": path, "index": DoubleQuoted(self.index)}
         added: Map = {prefix + key: value for prefix in (_LEGACY, _INTERNAL) for key, value in place.items()}
         metadata = map_at(self.body, "metadata")
         return self.body | {"metadata": metadata | {"annotations": map_at(metadata, "annotations") | added}}

@@ -89,6 +89,8 @@ def _named(title: str, context: Context) -> Iterator[None]:
         raise PodshedError(f"{title}: {error}") from None
     except OSError as error:
         raise PodshedError(f"{title}: {_in_words(error, context.repository)}") from None
+    except RecursionError:
+        raise PodshedError(f"{title}: folders are nested too deep.") from None
 
 
 def _in_words(error: OSError, repository: Repository) -> str:

@@ -47,7 +47,7 @@ def read_settings(data: bytes | str, name: str) -> Node:
     documents = _read(_decode(data, name), name, None, numbered=True)
     if len(documents) > 1:
         raise PodshedError(f"{name} holds {len(documents)} YAML documents; it must hold one.")
-    return documents[0] if documents else {}
+    return documents[0] if documents else Plain("")
 
 
 def _decode(data: bytes | str, name: str) -> str:
@@ -78,6 +78,8 @@ def _read(text: str, name: str, on_duplicate: Warn | None, *, numbered: bool) ->
             if not _TABBED_BLANK.fullmatch(lines[line]):
                 if lines[line].lstrip(" ").startswith("\t"):
                     problem = "this line is indented with a tab; YAML needs spaces"
+                elif any("\xa0" in each for each in lines[max(line - 1, 0) : line + 1]):
+                    problem += "; there is a no-break space on this line or the one before"
                 break
             # YAML allows a tab before a comment and on an empty line, but libyaml doesn't.
             lines[line] = lines[line].lstrip(" \t")

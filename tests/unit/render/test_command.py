@@ -200,6 +200,7 @@ def test_a_policy_that_cannot_be_read_stops_the_render(tmp_path):
     assert "policy.yaml:1: unknown key 'remot' in the top level. Did you mean `remote`?" in refusal(
         app, "--policy=policy.yaml"
     )
+    assert "empty.yaml is empty" in refusal(write(app, {"empty.yaml": ""}), "--policy=empty.yaml")
     assert "can't read the policy" in refusal(app, "--policy=gone.yaml")
 
 

@@ -73,3 +73,10 @@ def test_the_functions_parameter_is_a_function_reference(tmp_path, parameters, c
 def test_no_match_is_silence_and_success(tmp_path):
     done = attempt(write(tmp_path, {"kustomization.yaml": b"\xff["}), "--discover")
     assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
+
+
+@pytest.mark.parametrize(("policy", "claimed"), [("{}", False), ("exec: {ksops: [/bin/ksops]}", True)])
+def test_an_exec_function_stays_with_argo_cd_until_the_operator_lists_it(tmp_path, policy, claimed):
+    function = function_config({"exec": {"path": "ksops"}})
+    write(tmp_path, {OWN: "generators: [f.yaml]", "app/f.yaml": function, "policy.yaml": policy})
+    assert bool(reason_to_claim(tmp_path / "app", ARGOCD, tmp_path / "policy.yaml")) == claimed

@@ -116,7 +116,8 @@ def test_a_mistake_is_named_with_its_line_and_fails_the_schema_too(steps, messag
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("", "needs the key `apiVersion`"),
+        ("# nothing\n", "podshed.yaml is empty"),
+        ("steps: []", "needs the key `apiVersion`"),
         ("apiVersion: v2\nkind: Pipeline\nsteps: []", "must be podshed.dev/v1alpha1, but is 'v2'"),
         (f"{HEADER}steps: []\nsteps: []", ":4: the key 'steps' is given twice"),
         (f"{HEADER}steps: []\n---\nsteps: []", "holds 2 YAML documents"),

@@ -87,6 +87,7 @@ BOMB = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n},' * 9}]\n" for 
         ("a: 1\na: 2\n", "f.yaml:2: the key 'a' is given twice"),
         ("a:\n\tb: 1\n", "f.yaml:2: this line is indented with a tab"),
         ("a: 1\nb: *gone\n", "f.yaml:2: .gone refers to no anchor"),
+        ("a:\xa01\nb: 2\n", "there is a no-break space"),
         ("a: &a [*a]\n", "refers to no anchor"),
         ("a: 1\nb: \x01\n", "f.yaml:2: YAML allows no control codes"),
         (b"a: 1\nb: \xe9\n", "f.yaml:2: this is not UTF-8"),
