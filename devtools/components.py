@@ -80,6 +80,10 @@ def etcd() -> list[str]:
     return _command("etcd", {"data-dir": "/run/etcd"})
 
 
+def audit_policy() -> Path:
+    return _write("audit-policy.yaml", _AUDIT_POLICY)
+
+
 def api_server(audit_feed: Flags | None = None) -> list[str]:
     flags = {
         "etcd-servers": "http://127.0.0.1:2379",
@@ -97,7 +101,7 @@ def api_server(audit_feed: Flags | None = None) -> list[str]:
         "kubelet-client-certificate": PKI / "apiserver.crt",
         "kubelet-client-key": PKI / "apiserver.key",
         "kubelet-preferred-address-types": "InternalIP",
-        "audit-policy-file": _write("audit-policy.yaml", _AUDIT_POLICY),
+        "audit-policy-file": audit_policy(),
         "audit-log-path": AUDIT_LOG,
         "audit-log-maxsize": 2000,
     }

@@ -1,6 +1,8 @@
 """./dev demo: each part of podshed at work on the local cluster, in a namespace and folder of its own."""
 
 import os
+import re
+import secrets
 import shutil
 import tempfile
 from contextlib import chdir
@@ -8,9 +10,9 @@ from pathlib import Path
 
 from devtools import credentials, registry
 from devtools.layout import CHECKOUT, REGISTRY
-from devtools.narration import quietly, shell_in, show, show_when, tell
+from devtools.narration import quietly, shell_in, show, show_when, tell, watching
 
-NAMESPACE = "shop"
+_OWN_NAMESPACE = "kubectl config view --minify -o jsonpath={..namespace}"
 PODS = "kubectl get pods -L podshed.dev/session"
 WEB = f"""\
 apiVersion: apps/v1
@@ -39,35 +41,45 @@ def sessions() -> None:
     show_when(f"curl -s {_address_of(pod)}", "As it is in Git")
 
     tell("Somebody opens an ordinary shell in it, and changes a file.")
-    with shell_in(pod, "echo 'Patched by hand' > /www/index.html"):
-        tell("The pod no longer matches Git. It was marked before the shell started.")
-        show(f"curl -s {_address_of(pod)}", expect="Patched by hand")
-        show(PODS, expect="active")
-        show("kubectl podshed status", expect=pod)
+    with watching(PODS) as show_line:
+        with shell_in(pod, "echo 'Patched by hand' > /www/index.html"):
+            tell("The pod no longer matches Git. It was marked before the shell started.")
+            show(f"curl -s {_address_of(pod)}", expect="Patched by hand")
+            show(PODS, expect="active")
+            show("kubectl podshed status", expect=pod)
 
-    tell("podshed sees that the session has ended...")
-    show_when(PODS, "completed")
+        tell("podshed sees that the session has ended...")
+        show_line("completed")
     tell("...and has Kubernetes replace the pod. The change has gone with it.")
-    clean = show_when(PODS, rf"\A.*\n(?!{pod})\S+ +1/1 +Running.*\n\Z").splitlines()[1].split()[0]
+    clean = _replacement_of(pod, PODS)
     show_when(f"curl -s {_address_of(clean)}", "As it is in Git")
-    tell("The Events keep the story.")
-    show_when(
-        f"kubectl get events -o custom-columns=:reason,:message --field-selector {_ABOUT}{pod}", "Evict"
-    )
-
-
-_ABOUT = "reportingComponent!=kubelet,reason!=Scheduled,involvedObject.name="
+    _show_events(pod)
 
 
 def keystone() -> None:
-    raise NotImplementedError
+    _copy_example("keystone")
+    tell("This pod's guard exits if the served files change. One label makes it a keystone.")
+    show("grep podshed.dev/keystone keystone/guard.yaml")
+    show("kubectl apply -f keystone/guard.yaml")
+    pod = show_when("kubectl get pods", "2/2 +Running").splitlines()[1].split()[0]
+    tell("An intruder changes the site, and keeps their shell open. The pod goes all the same.")
+    with shell_in(pod, "echo defaced > /site/index.html", container="web"):
+        clean = _replacement_of(pod, "kubectl get pods")
+    show_when(f"curl -s {_address_of(clean)}:8080", "hello")
+    _show_events(pod)
+
+    tell("This Job has a proxy that never exits. With finish-with, the Job completes when its worker does.")
+    show("grep podshed.dev/finish-with keystone/meshed-cronjob.yaml")
+    show("kubectl apply -f keystone/meshed-cronjob.yaml")
+    show("kubectl create job report-now --from=cronjob/report")
+    show_when("kubectl get job report-now", "1/1")
 
 
 def functions() -> None:
     _copy_example("functions/kustomize")
     for name in ("add-quota", "no-latest"):
         _push_script(name, f"functions/images/{name}/function.sh")
-    quietly("sed -i /set-team/d kustomize/kustomization.yaml")  # its image takes long to make
+    quietly("sed -i -e 's/set-team.yaml, //' -e /^#/d kustomize/kustomization.yaml")  # it needs Node.js
 
     tell("This kustomization has two containerized functions, for which kustomize calls `docker`.")
     show("cat kustomize/kustomization.yaml")
@@ -90,6 +102,7 @@ def render() -> None:
 
 def actions() -> None:
     _copy_example("actions")
+    quietly(f"sed -i 's/namespace: shop/namespace: {quietly(_OWN_NAMESPACE)}/' actions/*.yaml")
     tell("A namespace opts in, and says which of its service accounts actions may run as.")
     show("kubectl apply -f actions/opt-in.yaml")
     tell("This action creates a Job and waits for its outcome, in a pod of its own under that account.")
@@ -103,15 +116,25 @@ PARTS = {part.__name__: part for part in (sessions, keystone, functions, render,
 
 
 def play(part: str) -> None:
-    quietly(f"kubectl delete namespace {NAMESPACE} --ignore-not-found")
-    quietly(f"kubectl create namespace {NAMESPACE}")
+    namespace = f"demo-{secrets.token_hex(2)}"
+    quietly(f"kubectl create namespace {namespace}")
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
         os.environ["KUBECONFIG"] = f"{folder}/kubeconfig"
-        credentials.write_kubeconfig(Path(folder, "kubeconfig"), credentials.user("admin"), NAMESPACE)
+        credentials.write_kubeconfig(Path(folder, "kubeconfig"), credentials.user("admin"), namespace)
         try:
             PARTS[part]()
         finally:
-            quietly(f"kubectl delete namespace {NAMESPACE} --wait=false")
+            quietly(f"kubectl delete namespace {namespace} --wait=false")
+
+
+def _replacement_of(pod: str, listing: str) -> str:
+    only_another_ready_pod = rf"\A.*\n(?!{pod})\S+ +(\d)/\1 +Running.*\n\Z"
+    return show_when(listing, only_another_ready_pod).splitlines()[1].split()[0]
+
+
+def _show_events(pod: str) -> None:
+    tell("The Events keep the story.")
+    show_when(f"kubectl events --for pod/{pod} | grep -E 'Session|Keystone|Evict'", "Evict")
 
 
 def _address_of(pod: str) -> str:
@@ -123,7 +146,7 @@ def _copy_example(name: str) -> None:
     copy = Path(shutil.copytree(CHECKOUT / "examples" / name, Path(name).name))
     for file in copy.rglob("*.yaml"):
         text = file.read_text().replace("registry.example/", f"{REGISTRY}/demo/")
-        file.write_text(text.replace("busybox:latest", f"{REGISTRY}/busybox:latest"))
+        file.write_text(re.sub(r"busybox:[\w.-]+", f"{REGISTRY}/busybox:latest", text))
 
 
 def _push_script(name: str, script: str) -> None:

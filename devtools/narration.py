@@ -4,8 +4,9 @@ import os
 import re
 import subprocess
 import sys
+import tempfile
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -37,9 +38,9 @@ def show_when(command: str, pattern: str) -> str:
 
 
 @contextmanager
-def shell_in(pod: str, line: str) -> Iterator[None]:
+def shell_in(pod: str, line: str, container: str = "") -> Iterator[None]:
     """Type a line into a shell in the pod, and keep the shell open for the length of the block."""
-    command = f"kubectl exec -i {pod} -- sh"
+    command = f"kubectl exec -i {pod}{container and ' -c ' + container} -- sh"
     _prompt(command)
     with subprocess.Popen(command.split(), stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as shell:
         assert shell.stdin is not None
@@ -49,17 +50,34 @@ def shell_in(pod: str, line: str) -> Iterator[None]:
         if not shell.stdout.readline():
             raise DevError("the shell didn't open")
         yield
-        print()
-        _prompt("exit", "/ #")
+        if shell.poll() is None:
+            print()
+            _prompt("exit", "/ #")
         shell.communicate("exit\n")
+
+
+@contextmanager
+def watching(command: str) -> Iterator[Callable[[str], None]]:
+    """Start a watch now, so that no short-lived state is missed. The result shows its first matching line."""
+    with tempfile.NamedTemporaryFile("w") as output:
+        watch = subprocess.Popen([*command.split(), "--watch"], stdout=output)
+        seen = Path(output.name).read_text
+
+        def show_line(pattern: str) -> None:
+            _prompt(f"{command} --watch")
+            line = wait_for(f"{pattern!r} from `{command}`", lambda: re.search(f".*{pattern}.*\n", seen()))
+            print(seen().splitlines()[0], line[0], sep="\n", end="", flush=True)
+
+        try:
+            wait_for("the watch to begin", seen)
+            yield show_line
+        finally:
+            watch.kill()
+            watch.wait()
 
 
 def quietly(command: str) -> str:
     return run("sh", "-c", command).strip()
-
-
-def write(name: str, text: str) -> None:
-    Path(name).write_text(textwrap.dedent(text).lstrip())
 
 
 def _shell(command: str) -> subprocess.CompletedProcess[str]:

@@ -76,7 +76,7 @@ def test(arguments: list[str]) -> None:
 
 def play_demo(part: str) -> None:
     up()
-    with locks.only_one(f"{CLUSTER_NAME}.demo"), locks.installation().hold(exclusive=False):
+    with locks.installation().hold(exclusive=False):
         demo.play(part)
     others = ", ".join(name for name in demo.PARTS if name != part)
     print(f"\nThe cluster is still running; ./dev down removes it. ./dev demo PART also shows: {others}.")

@@ -6,7 +6,7 @@ from contextlib import ExitStack, contextmanager
 
 from prometheus_client.parser import text_string_to_metric_families
 
-from devtools import audit_feed, cluster, locks, release
+from devtools import audit_feed, cluster, components, locks, release
 from devtools.layout import NAMESPACE, STATE
 from devtools.shell import DevError
 from tests.cluster.harness.namespace import Cluster, name_of
@@ -114,8 +114,12 @@ class Installation(Release):
         if self.pods("evicter"):
             self.leader()
 
-    def audit(self, on=True):
+    def audit(self, on=True, *, with_writes=False):
+        """Under the feed's own policy, audit_log() has no evictions or other writes, unless asked for."""
         audit_feed.switch(on)
+        policy = f"--audit-policy-file={components.audit_policy()}"
+        if with_writes and on and cluster.configure([*cluster.command_of("kube-apiserver"), policy]):
+            self.restart("kube-apiserver")
 
     def scale(self, component, replicas):
         self.kubectl("scale", f"deployment/podshed-{component}", f"--replicas={replicas}")

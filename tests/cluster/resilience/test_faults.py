@@ -66,7 +66,7 @@ def test_faults_lose_no_session_and_evict_nothing_wrongly(
     strict = not pytestconfig.getoption("--fault-audit")
     cluster.apply(*faults.WORKLOADS)
     installation.upgrade({**next_release, "strict": strict})
-    installation.audit(not strict)
+    installation.audit(not strict, with_writes=True)
     clean = cluster.ready_pods("clean", 2) + cluster.ready_pods("database")
     cluster.ready_pods("web", faults.WEB_REPLICAS)
     cluster.ready_pods("guarded", 2)

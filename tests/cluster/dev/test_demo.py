@@ -1,0 +1,24 @@
+"""The demo checks each command's output as it goes, and fails if the story isn't true."""
+
+import sys
+
+import pytest
+
+from devtools import demo
+from devtools.layout import CHECKOUT
+from tests.cluster.harness import run
+
+LAST_WORDS = {
+    "sessions": "As it is in Git",
+    "keystone": "report-now",
+    "functions": "tagged latest",
+    "render": "team: checkout",
+    "actions": '"job":"migrate-',
+}
+
+
+@pytest.mark.parametrize("part", demo.PARTS)
+def test_the_demo_plays_to_its_end(part, podshed):
+    # Not through ./dev, which would upgrade the release under the other tests.
+    play = f"from devtools import demo; demo.play({part!r})"
+    assert LAST_WORDS[part] in run(sys.executable, "-c", play, cwd=CHECKOUT, timeout=400).stdout
