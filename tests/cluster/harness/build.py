@@ -71,7 +71,8 @@ def container(name, script=IDLE, *, init=False, **fields):
 
     def modify(pod):
         new = {"name": name, "image": BUSYBOX, "imagePullPolicy": "IfNotPresent"}
-        new |= {"command": ["sh", "-c", script], **fields}
+        # With no request at all, a pod hardly gets to start while the machine is busy.
+        new |= {"command": ["sh", "-c", script], "resources": {"requests": {"cpu": "5m"}}, **fields}
         key = "initContainers" if init else "containers"
         by_name = {old["name"]: old for old in pod["spec"].get(key, [])}
         pod["spec"][key] = list({**by_name, name: new}.values())

@@ -62,7 +62,7 @@ def test_an_upgrade_that_replaces_every_process_loses_no_open_session(
 def test_faults_lose_no_session_and_evict_nothing_wrongly(
     cluster, module_installation, next_release, pytestconfig
 ):
-    installation, seed = module_installation, next_release, pytestconfig.getoption("--fault-seed")
+    installation, seed = module_installation, pytestconfig.getoption("--fault-seed")
     strict = not pytestconfig.getoption("--fault-audit")
     cluster.apply(*faults.WORKLOADS)
     installation.upgrade({**next_release, "strict": strict})
