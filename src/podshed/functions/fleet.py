@@ -34,6 +34,7 @@ class FunctionPod:
         self.created_at: float | None = None
         self.is_running = False
         self.is_seen = False
+        self.was_throttled = False
         self.obstacle: str | None = None
         self.failure: str | None = None
         self.settled = asyncio.Event()
@@ -184,7 +185,8 @@ class Fleet:
         name = found.metadata.name
         if pod := self.pods.get(name):
             pod.is_seen, pod.obstacle = True, podspec.obstacle(found)
-            reason = podspec.failure(found, self._settings().memory)
+            pod.was_throttled |= podspec.is_throttled(found)
+            reason = podspec.failure(found, self._settings().memory, was_throttled=pod.was_throttled)
             if reason or is_gone:
                 pod.fail(reason or "its pod was deleted")
             elif podspec.is_running(found):

@@ -152,7 +152,13 @@ def out_of_memory(limit: str) -> str:
     return f"it ran out of memory (OOM kill) at its limit of {limit}. Raise the limit with --memory"
 
 
-def failure(pod: Pod, memory_limit: str) -> str | None:
+def is_throttled(pod: Pod) -> bool:
+    """The kubelet's own rate limit looks like a failed pull, and is followed by a back-off, but passes."""
+    statuses = (*pod.status.init_container_statuses, *pod.status.container_statuses)
+    return any(status.state.waiting and "QPS exceeded" in status.state.waiting.message for status in statuses)
+
+
+def failure(pod: Pod, memory_limit: str, *, was_throttled: bool = False) -> str | None:
     """Why this pod will serve no call, or no longer."""
     disrupted = pod.condition("DisruptionTarget")
     if disrupted and disrupted.status == "True":
@@ -164,8 +170,9 @@ def failure(pod: Pod, memory_limit: str) -> str | None:
     for status in (*pod.status.init_container_statuses, *pod.status.container_statuses):
         is_helper = status.name != CONTAINER
         waiting, ended = status.state.waiting, status.state.terminated
-        # The kubelet's own rate limit looks like a failed pull, but passes.
-        if waiting and waiting.reason in _PULL_FAILURES and "QPS exceeded" not in waiting.message:
+        if waiting and waiting.reason in _PULL_FAILURES:
+            if is_throttled(pod) or (was_throttled and waiting.reason == "ImagePullBackOff"):
+                continue
             if is_helper:
                 return f"the node can't pull the helper image: {waiting.message}. Set one with --helper-image"
             return (

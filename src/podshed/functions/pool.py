@@ -14,8 +14,9 @@ from podshed.functions.fleet import Fleet, FunctionPod
 from podshed.functions.podspec import Shape
 from podshed.functions.settings import Settings
 
-# A quota is counted again, and a node's room freed, a moment after a pod has gone.
 PATIENCE_SECONDS = 5
+# A quota is counted again, and a node's room freed, only some time after a pod has gone.
+_RECOUNT_SECONDS = 20
 _PAUSE_AFTER_FAILURE_SECONDS = 30
 # A spare is replaced at this share of the time after which it would stop by itself.
 _FRESHNESS = 0.9
@@ -128,11 +129,14 @@ class Pool:
         return self._settings().max_pods
 
     async def _until_running(self, pod: FunctionPod) -> None:
-        stuck_since = time.monotonic()
+        give_up_at = 0.0
         while not pod.settled.is_set():
-            if not pod.obstacle or self._drop_a_spare() or any(map(_will_make_room, self._in_use)):
-                stuck_since = time.monotonic()
-            elif time.monotonic() > stuck_since + PATIENCE_SECONDS:
+            now = time.monotonic()
+            if pod.obstacle and (self._drop_a_spare() or any(map(_will_make_room, self._in_use))):
+                give_up_at = now + _RECOUNT_SECONDS
+            elif not pod.obstacle or not give_up_at:
+                give_up_at = max(give_up_at, now + PATIENCE_SECONDS)
+            elif now > give_up_at:
                 raise PodshedError(pod.obstacle)
             with suppress(TimeoutError):
                 async with asyncio.timeout(0.5):

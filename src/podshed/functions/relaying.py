@@ -19,7 +19,7 @@ from podshed.kube.exec import ExecStream, StreamEnded, open_exec
 
 _CHUNK = 256 * 1024
 # A warm pod on a node that has gone silent still looks as if it were running.
-_WARM_CLAIM_SECONDS = 5
+_WARM_CLAIM_SECONDS = 15
 _CLAIM_ATTEMPTS = 3
 # The kubelet reports why a container ended a second or two after its streams close.
 _DIAGNOSIS_SECONDS = 5

@@ -31,7 +31,7 @@ def test_a_pod_that_is_deleted_or_evicted_or_killed_mid_call_prints_nothing(clus
     results = at_once(deleted, evicted, partial(broker.docker, *shell("echo partial; kill 1; sleep 1000")))
     fails_with(results[0], "its pod was deleted")
     fails_with(results[1], "its pod was evicted")
-    fails_with(results[2], "didn't arrive whole")
+    fails_with(results[2], BUSYBOX)
 
 
 def test_running_out_of_memory_is_reported_even_if_the_function_exits_0(start_broker):

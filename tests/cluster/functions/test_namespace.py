@@ -64,6 +64,7 @@ def test_the_namespace_refuses_a_false_creator_and_an_unrestricted_pod(functions
 def test_the_chart_grants_only_the_named_accounts_and_secrets(podshed):
     def render(values):
         command = ["helm", "template", "podshed", podshed.chart, "--namespace=podshed", "--values=-"]
+        command += ["--set=image.repository=registry.example/podshed"]
         return run(*command, stdin=json.dumps({"functions": {"enabled": True, **values}}), check=False)
 
     brokers = [{"name": "repo-server", "namespace": "argocd"}]

@@ -66,6 +66,7 @@ def test_calls_beyond_the_bound_or_the_quota_wait_their_turn(cluster, start_brok
 
     tight = cluster.new_namespace()
     tight.kubectl("create", "quota", "one", "--hard=pods=1")
+    wait_until(lambda: tight.get("quota", "one")["status"].get("used"))
     bounded, limited = start_broker("--spares=0", "--max-pods=3"), start_broker(where=tight)
     before = pod_listing(cluster)
     at_once(partial(burst, bounded, 8), partial(burst, limited, 2))

@@ -53,3 +53,6 @@ def test_the_kubelets_rate_limit_on_pulls_is_waited_out():
     assert (
         failure(with_state(waiting={"reason": "ErrImagePull", "message": "pull QPS exceeded"}), "1Gi") is None
     )
+    backing_off = with_state(waiting={"reason": "ImagePullBackOff"})
+    assert failure(backing_off, "1Gi", was_throttled=True) is None
+    assert "can't pull" in failure(backing_off, "1Gi")
