@@ -6,6 +6,7 @@ reconciled as a whole, so that its bound on running actions needs no lock.
 
 import asyncio
 from collections import defaultdict
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 
@@ -146,7 +147,8 @@ class Controller:
     async def _follow_pods(self, namespace: str, mirror: Mirror[Object]) -> None:
         async def look_again() -> None:
             # A pod may have gone before the watch began, and a namespace that opts out sends no event.
-            await mirror.synced.wait()
+            with suppress(TimeoutError):
+                await asyncio.wait_for(mirror.synced.wait(), _LONGEST_RETRY.total_seconds())
             while True:
                 self._queue.add(namespace)
                 await asyncio.sleep(progress.GRACE.total_seconds())

@@ -64,8 +64,8 @@ class Execution:
     def _seconds_left(self) -> float:
         status = self._action.status
         spent = (datetime.now(UTC) - status.started_at).total_seconds() if status.started_at else 0
-        left = self._task.timeout_seconds - spent
-        return max(left, _LAST_LOOK_SECONDS) if status.performed else left
+        allowed = self._task.timeout_seconds
+        return max(allowed - spent, min(allowed, _LAST_LOOK_SECONDS))
 
     def _timed_out(self) -> str:
         words = f"timed out after {self._spec.timeout}"
@@ -144,7 +144,7 @@ class Execution:
                     seen = requirement.seen(found)
                     raise PodshedError(f"{target} met the failure condition {requirement.text}: {seen}")
                 if conditions.are_met(found):
-                    self._done.append(conditions.seen(found))
+                    self._done += dict.fromkeys(each.seen(found) for each in conditions.success)
                     return found
                 self._awaited = f"{target}. Last seen: {conditions.seen(found)}"
         raise PodshedError(f"{target} was deleted while it was awaited. Last seen: {conditions.seen(found)}")

@@ -15,11 +15,13 @@ def main(limit: int) -> None:
         for value in jq.compile(program).input_value(found):
             line = value if isinstance(value, str) else _as_json(value)
             text += line + "\n"
-            if len(text.strip()) > limit:
+            if len(text) > limit:
                 break  # enough for the caller to refuse it
+        else:
+            text = text.strip()
     except ValueError as error:
         sys.exit(str(error))
-    sys.stdout.buffer.write(text.strip().encode())
+    sys.stdout.buffer.write(text.encode())
 
 
 def _as_json(value: object) -> str:

@@ -22,7 +22,9 @@ JQ_SECONDS = 30
 
 _QUOTED = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'"""
 _EXPRESSION = re.compile(rf"""\{{((?:{_QUOTED}|[^{{}}"'])*)\}}""")
-_QUOTED_OR_FIELD = re.compile(rf"(?P<skip>{_QUOTED})|(?P<dots>\.\.?)(?P<name>(?:[\w/-]|\\\.)+)")
+_QUOTED_OR_FIELD = re.compile(
+    rf"(?P<skip>{_QUOTED}|\b[0-9]+\.[0-9]+)|(?P<dots>\.\.?)(?P<name>(?:[\w/-]|\\\.)+)"
+)
 
 
 @dataclass(frozen=True)

@@ -60,7 +60,6 @@ class StatusCondition(Fields, frozen=True):
     status: str
     reason: str
     last_transition_time: datetime
-    message: str = ""
 
 
 class Status(Fields, frozen=True, omit_defaults=True):

@@ -208,6 +208,5 @@ spec:
                       type: {type: string, maxLength: 64}
                       status: {type: string, enum: ["True", "False", Unknown]}
                       reason: {type: string, maxLength: 64}
-                      message: {type: string, maxLength: 1024}
                       lastTransitionTime: {type: string, format: date-time}
 {{- end }}
