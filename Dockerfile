@@ -39,6 +39,7 @@ FROM runtime AS argocd
 USER 0
 RUN command -v git || (apt-get update && apt-get install -y --no-install-recommends git && rm -r /var/lib/apt/lists/*)
 COPY --from=tools /usr/local/bin/helm /usr/local/bin/kustomize /usr/local/bin/
+COPY deploy/argocd/plugin.yaml /home/argocd/cmp-server/config/plugin.yaml
 ENV HOME=/tmp
 USER 999:999
 COPY --from=source /opt/podshed/src /opt/podshed/src

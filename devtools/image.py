@@ -11,7 +11,7 @@ from devtools import base_image, locks, registry, tools
 from devtools.layout import CACHE, CHECKOUT, REGISTRY
 from devtools.shell import DevError, run, say
 
-INPUTS = ["Dockerfile", "LICENSE", "pyproject.toml", "requirements.txt"]
+INPUTS = ["Dockerfile", "LICENSE", "deploy/argocd/plugin.yaml", "pyproject.toml", "requirements.txt"]
 BUILD_REQUIREMENTS = ["hatchling", "editables"]
 STORAGE = CACHE / "images"
 
@@ -54,7 +54,8 @@ def build(target: str = "podshed") -> str:
 def _snapshot(context: Path) -> str:
     """Copy before hashing, so that the tag is true even if a file is saved during the build."""
     for name in INPUTS:
-        shutil.copy(CHECKOUT / name, context)
+        (context / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(CHECKOUT / name, context / name)
     shutil.copytree(CHECKOUT / "src", context / "src", ignore=shutil.ignore_patterns("__pycache__", ".*"))
     digest = hashlib.sha256(base_image.version().encode())
     for file in sorted(path for path in context.rglob("*") if path.is_file()):

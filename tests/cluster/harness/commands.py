@@ -4,6 +4,7 @@ import os
 import shlex
 import subprocess
 import tempfile
+from contextlib import suppress
 
 from tests.cluster.harness.waiting import PATIENCE, wait_until
 
@@ -59,8 +60,8 @@ class Session:
         """Run a line in the shell, and return what it printed."""
         self._sent += 1
         end, before = f"<end {self._sent}>\n", len(self.output)
-        self.process.stdin.write(f"{line}\necho '<end {self._sent}>'\n".encode())
-        self.process.stdin.flush()
+        with suppress(BrokenPipeError):  # reported below, with kubectl's reason
+            os.write(self.process.stdin.fileno(), f"{line}\necho '<end {self._sent}>'\n".encode())
         wait_until(lambda: end in self.output or not self.is_open, "the shell's answer", interval=0.05)
         assert end in self.output, f"kubectl exited with {self.process.returncode}: {self.output}"
         return self.output[before:].partition(end)[0]

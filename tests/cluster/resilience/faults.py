@@ -3,6 +3,7 @@
 import random
 import signal
 import threading
+import time
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
@@ -30,8 +31,10 @@ def plan(seed, rounds):
     steps = ["open_on_database"]
     for _ in range(rounds):
         trip_before = choose.choice(FAULTS)
+        in_flight = choose.sample(FAULTS, 3)
         for fault in choose.sample(FAULTS, len(FAULTS)):
             steps += choose.sample(["open", "open", "close"], 3)
+            steps += ["lull", "open"] * (fault in in_flight)
             steps += ["trip_keystone"] * (fault == trip_before)
             steps += [fault, *choose.sample(["open", "close", "close"], 3)]
     return steps
@@ -57,19 +60,9 @@ class FaultRun:
     attempts: int = 0
 
     def open(self, app=None):
-        pods = self._running(app or self.choose.choice(["web", "web", "web", "guarded"]))
-        if not pods:
-            return
-        pod = self.choose.choice(pods)
-        self.attempts += 1
-        user = f"user-{self.attempts}"
-        self.touched.add(name_of(pod))
-        try:
-            spdy = self.choose.random() < 0.5
-            shell = self.cluster.open_session(pod, spdy=spdy, user=user, groups=["system:masters"])
-        except (AssertionError, BrokenPipeError) as refusal:
-            print(f"  no shell in {name_of(pod)}: {refusal}")
-            return
+        """A refused user tries again."""
+        app = app or self.choose.choice(["web", "web", "web", "guarded"])
+        pod, shell, user = wait_until(lambda: self._try_to_open(app), f"a shell in {app}", interval=1)
 
         def recorded():
             now = self.cluster.current(pod)
@@ -84,6 +77,18 @@ class FaultRun:
             wait_until(recorded, f"the audit feed to put {user} on {name_of(pod)}", timeout=240)
         self.visits.append(Visit(pod, shell, datetime.now(UTC)))
 
+    def _try_to_open(self, app):
+        pods = self._running(app)
+        assert pods
+        # A pod that is about to be evicted is the interesting one to enter.
+        due = [pod for pod in pods if labels(pod).get("podshed.dev/session") == "completed"]
+        pod = self.choose.choice(due or pods)
+        self.attempts += 1
+        user = f"user-{self.attempts}"
+        self.touched.add(name_of(pod))
+        spdy = self.choose.random() < 0.5
+        return pod, self.cluster.open_session(pod, spdy=spdy, user=user, groups=["system:masters"]), user
+
     def open_on_database(self):
         self.open("database")
 
@@ -94,6 +99,12 @@ class FaultRun:
     def close_all(self):
         for visit in self._open_visits():
             self._close(visit)
+
+    def lull(self):
+        """Sessions are known to have ended only once the node has none, and then evictions begin."""
+        self.close_all()
+        wait_until(lambda: not self.cluster.list("pods", "podshed.dev/session=active"), timeout=150)
+        time.sleep(self.choose.uniform(0, 2))  # the next step falls somewhere within linger
 
     def trip_keystone(self):
         pods = wait_until(
