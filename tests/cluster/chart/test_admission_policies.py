@@ -1,4 +1,4 @@
-"""Each change is sent as its user, as a server-side dry run: admission sees it, and the shared pods stay as they are."""
+"""Each change is a server-side dry run: admission sees it, and the shared pods stay as they are."""
 
 import json
 

@@ -1,0 +1,88 @@
+"""One life of an installation: uninstalled with Helm, then back as plain manifests, strict and confined."""
+
+import json
+
+from tests.cluster.harness import Cluster, annotations, build, labels, run, sessions, wait_until
+
+RECORDER = "system:serviceaccount:podshed:podshed-recorder"
+HASH = "pod-template-hash"
+# A replacement waits for a file that nobody makes, so a surge lasts.
+PROBE = {"exec": {"command": ["test", "-e", "/dev/shm/ready"]}, "periodSeconds": 1, "timeoutSeconds": 60}
+NEVER_READY_AGAIN = build.container("main", readinessProbe=PROBE)
+
+
+def test_uninstalling_leaves_nothing_behind_and_plain_manifests_work(installation, cluster):
+    original = installation.get("secret", "podshed-tls")
+    try:
+        uninstall_during_a_surge(installation, cluster)
+        values = {"strict": True, "namespaces": [cluster.namespace, "kube-system"], "injectedKeys": ["team"]}
+        values |= {part: {"enabled": False} for part in ("actions", "functions", "argocd")}
+        values |= {component: {"replicas": 1} for component in ("recorder", "evicter")}
+        template = ["helm", "template", "podshed", installation.chart, "--namespace=podshed"]
+        manifests = run(*template, *installation.value_flags, "--values=-", stdin=json.dumps(values)).stdout
+        try:
+            use_plain_manifests(installation, cluster, manifests)
+        finally:
+            run("kubectl", "delete", "--filename=-", "--ignore-not-found", stdin=manifests)
+    finally:
+        wait_until(lambda: not installation.get("namespace", "podshed-functions"), timeout=180)
+        # With its CA back, the API server's audit webhook needs no restart.
+        installation.upgrade(wait=False)
+        installation.patch("secret", "podshed-tls", {"data": original["data"]})
+
+
+def uninstall_during_a_surge(installation, cluster):
+    cluster.apply(build.deployment("web", NEVER_READY_AGAIN, build.labelled({"test-policy": "mark"})))
+    [pod] = wait_until(lambda: cluster.list("pods", "app=web"))
+    wait_until(lambda: cluster.exec(pod, "touch", "/dev/shm/ready"))
+    cluster.ready_pods("web")
+    cluster.kubectl("label", "pod", pod["metadata"]["name"], "podshed.dev/taint=evict")
+    wait_until(lambda: HASH not in labels(cluster.get("pod", pod)), "a surge")
+
+    run("helm", "uninstall", "podshed", "--namespace=podshed")
+
+    assert labels(cluster.get("pod", pod))[HASH] == labels(pod)[HASH]
+    wait_until(lambda: len(cluster.list("pods", "app=web")) == 1, "the ReplicaSet to drop the extra pod")
+    kinds = "validatingwebhookconfigurations,mutatingwebhookconfigurations,clusterroles,clusterrolebindings"
+    assert cluster.list(kinds, "app.kubernetes.io/name=podshed") == []
+    bindings = cluster.list("validatingadmissionpolicybindings", "app.kubernetes.io/name=podshed")
+    assert {binding["metadata"]["name"] for binding in bindings} <= {"podshed-actions-requester"}
+    cluster.kubectl("delete", "deployment", "web", "--wait=false")
+
+
+def use_plain_manifests(installation, cluster, manifests):
+    outside = cluster.new_namespace()
+    run("kubectl", "apply", "--filename=-", stdin=manifests)
+    [inside_pod] = cluster.start(build.pod("inside"))
+    [outside_pod] = outside.start(build.pod("outside"))
+    system = Cluster("kube-system", cluster.cleanup)
+    cluster.cleanup.callback(system.kubectl, "delete", "pod", cluster.namespace, "--wait=false", check=False)
+    [system_pod] = system.start(build.pod(cluster.namespace))
+    installation.wait_ready()
+
+    wait_until(lambda: cluster.exec(inside_pod, "true") and sessions(cluster.current(inside_pod)))
+    wait_until(lambda: system.exec(system_pod, "true") and sessions(system.current(system_pod)))
+    wait_until(lambda: "podshed.dev/blocked" in annotations(cluster.current(inside_pod)), "the evicter")
+    outside.exec(outside_pod, "true")
+    assert not sessions(outside.current(outside_pod))
+    assert outside.kubectl("auth", "can-i", "get", "pods", user=RECORDER, check=False).stdout.strip() == "no"
+
+    cluster.kubectl("label", "pod", "inside", "team=shop", user=RECORDER)
+    assert cluster.kubectl("label", "pod", "inside", "tier=front", user=RECORDER, check=False).returncode != 0
+
+    def issued():
+        names = ["secret/podshed-tls", "validatingwebhookconfiguration/podshed"]
+        found = json.loads(installation.kubectl("get", *names, "--output=json").stdout)["items"]
+        return found[0]["data"], found[1]["webhooks"]
+
+    before = issued()
+    run("kubectl", "apply", "--filename=-", stdin=manifests)
+    run("kubectl", "apply", "--server-side", "--force-conflicts", "--filename=-", stdin=manifests)
+    assert issued() == before
+
+    installation.scale("recorder", 0)
+    refused = cluster.exec(inside_pod, "true", check=False)
+    assert refused.returncode != 0
+    assert "sessions.podshed.dev" in refused.stderr
+    assert system.exec(system_pod, "echo", "in").stdout == "in\n"
+    assert outside.exec(outside_pod, "echo", "in").stdout == "in\n"

@@ -1,0 +1,235 @@
+"""What the real Helm makes of the chart."""
+
+import json
+import re
+
+import pytest
+import yaml
+
+import podshed as package
+from podshed.errors import PodshedError
+from podshed.marks.policy import Policy, parse_policy
+from tests.cluster.chart.rendering import CHART, objects, render, template
+from tests.cluster.harness import run
+
+EVERYTHING = {
+    "strict": True,
+    "namespaces": ["shop", "123"],
+    "actions": {"enabled": True},
+    "functions": {"enabled": True},
+    "argocd": {"enabled": True},
+    "audit": {"secretName": "tokens"},
+    "certManager": {"enabled": True},
+    "networkPolicy": {"enabled": True, "from": [{"ipBlock": {"cidr": "10.0.0.0/24"}}]},
+    "monitoring": {"serviceMonitor": True, "alerts": True, "labels": {"release": "prometheus"}},
+    "image": {"digest": "sha256:" + "a" * 64, "pullSecrets": ["login"]},
+    "nodeSelector": {"pool": "system"},
+    "podLabels": {"team": "platform"},
+}
+
+
+@pytest.fixture(scope="module")
+def plain():
+    return render()
+
+
+@pytest.fixture(scope="module")
+def full():
+    return render(EVERYTHING)
+
+
+def pod_of(rendered, component):
+    return rendered["Deployment", f"podshed-{component}"]["spec"]["template"]
+
+
+def variables_of(rendered, component):
+    return {v["name"]: v.get("value") for v in pod_of(rendered, component)["spec"]["containers"][0]["env"]}
+
+
+def webhooks_of(rendered):
+    kinds = ("ValidatingWebhookConfiguration", "MutatingWebhookConfiguration")
+    return [webhook for kind in kinds for webhook in rendered[kind, "podshed"]["webhooks"]]
+
+
+@pytest.mark.parametrize("values", [{}, EVERYTHING], ids=["defaults", "everything"])
+def test_two_renderings_are_the_same_bytes_and_hold_no_hook(values):
+    first = template(values).stdout
+    assert first == template(values).stdout
+    assert "helm.sh/hook" not in first
+    assert "caBundle:" not in first
+
+
+def test_the_chart_passes_lint_and_has_the_version_of_the_package():
+    run("helm", "lint", "--strict", CHART, "--set=image.repository=registry.example/podshed")
+    assert yaml.safe_load((CHART / "Chart.yaml").read_text())["appVersion"] == package.__version__
+
+
+def test_the_default_policy_is_that_of_the_code_but_for_the_rule_for_velero(plain):
+    policy = parse_policy(plain["ConfigMap", "podshed-policy"]["data"]["policy.json"])
+    assert [rule.name for rule in policy.rules] == ["velero-hooks"]
+    assert policy == Policy(rules=policy.rules)
+
+
+def test_a_change_of_policy_changes_no_pod(plain):
+    rule = {"name": "dôwn: {{ loads }}", "match": {"commands": ["tar cf - **", "sh -c 'ls ** .'"]}}
+    changed = render({"policy": {"action": "evict", "linger": "1h30m", "rules": [rule]}})
+    assert {key for key in plain if plain[key] != changed[key]} == {("ConfigMap", "podshed-policy")}
+    policy = parse_policy(changed["ConfigMap", "podshed-policy"]["data"]["policy.json"])
+    assert policy.rules[0].name == rule["name"]
+
+
+def with_match(**match):
+    return {"rules": [{"name": "a", "match": match}]}
+
+
+@pytest.mark.parametrize(
+    ("policy", "named"),
+    [
+        ({"action": "delete"}, "action"),
+        ({"lingre": "5m"}, "lingre"),
+        ({"linger": "5 minutes"}, "linger"),
+        ({"linger": 300}, "linger"),
+        ({"maxHold": "3650d1s"}, "maxHold"),
+        ({"keep": ["jobs"]}, "keep"),
+        ({"evictionsPerMinute": 0}, "evictionsPerMinute"),
+        ({"rules": [{"action": "ignore"}]}, "name"),
+        ({"rules": [{"name": "twin"}, {"name": "twin"}]}, "twin"),
+        (with_match(user=["oncall"]), "user"),
+        (with_match(users=[]), "users"),
+        (with_match(kinds=["cp"]), "kinds"),
+        (with_match(commands=["sh -c 'ls"]), "commands"),
+        (with_match(commands=["tar ** -"]), "commands"),
+        (with_match(commands=[" "]), "commands"),
+    ],
+)
+def test_a_policy_that_the_processes_would_refuse_is_refused_by_the_chart(policy, named):
+    with pytest.raises(PodshedError):
+        parse_policy(json.dumps(policy))
+    done = template({"policy": policy}, check=False)
+    assert done.returncode != 0
+    assert named in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("values", "flags", "named"),
+    [
+        ({"stric": True}, [], "stric"),
+        ({"namespaces": ["Shop"]}, [], "namespaces"),
+        ({"recorder": {"webhookKey": "short"}}, [], "webhookKey"),
+        ({"networkPolicy": {"enabled": True}}, [], "networkPolicy.from is empty"),
+        ({}, ["--set=image.repository="], "set image.repository"),
+    ],
+)
+def test_other_bad_values_are_refused_by_name(values, flags, named):
+    done = template(values, *flags, check=False)
+    assert done.returncode != 0
+    assert named in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("policy", "may_delete"),
+    [
+        ({}, False),
+        ({"rules": [{"name": "a", "forceAfter": None}]}, False),
+        ({"forceAfter": "1h"}, True),
+        ({"rules": [{"name": "a", "keystoneForceAfter": "0s"}]}, True),
+    ],
+)
+def test_the_evicter_may_delete_pods_only_if_something_forces(policy, may_delete):
+    rules = render({"policy": policy})["ClusterRole", "podshed-evicter-pods"]["rules"]
+    assert any("delete" in rule["verbs"] for rule in rules) == may_delete
+
+
+def test_with_namespaces_no_cluster_wide_binding_gives_a_right_over_pods():
+    rendered = objects({"namespaces": ["shop", "123"]})
+    bound = {found["roleRef"]["name"] for found in rendered if found["kind"] == "ClusterRoleBinding"}
+    places = {
+        role["metadata"].get("namespace")
+        for role in rendered
+        if role["kind"] == "Role" or (role["kind"] == "ClusterRole" and role["metadata"]["name"] in bound)
+        if any(name.startswith("pods") for rule in role["rules"] for name in rule["resources"])
+    }
+    assert places == {"shop", "123"}
+
+
+@pytest.mark.parametrize("component", ["recorder", "evicter", "actions"])
+def test_each_process_is_spread_budgeted_probed_and_kept_out_of_meshes(full, component):
+    pod = pod_of(full, component)
+    [container] = pod["spec"]["containers"]
+    budget = full["PodDisruptionBudget", f"podshed-{component}"]["spec"]
+    assert budget["selector"]["matchLabels"].items() <= pod["metadata"]["labels"].items()
+    assert pod["spec"]["topologySpreadConstraints"][0]["topologyKey"] == "kubernetes.io/hostname"
+    assert {"startupProbe", "readinessProbe", "livenessProbe"} <= container.keys()
+    assert container["resources"]["requests"].keys() == {"cpu", "memory"}
+    assert "cpu" not in container["resources"]["limits"]
+    assert pod["metadata"]["labels"]["sidecar.istio.io/inject"] == "false"
+    assert pod["metadata"]["annotations"]["linkerd.io/inject"] == "disabled"
+    assert container["image"] == "registry.example/podshed@" + EVERYTHING["image"]["digest"]
+    assert pod["spec"]["imagePullSecrets"] == [{"name": "login"}]
+    assert pod["spec"]["nodeSelector"] == {"pool": "system"}
+
+
+def test_every_pod_is_admitted_at_the_restricted_level(full, cluster):
+    cluster.kubectl("label", "namespace", cluster.namespace, "pod-security.kubernetes.io/enforce=restricted")
+    for component in ("recorder", "evicter", "actions"):
+        spec = pod_of(full, component)["spec"] | {"serviceAccountName": "default"}
+        pod = {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": component}, "spec": spec}
+        done = cluster.kubectl("create", "--dry-run=server", "--filename=-", stdin=json.dumps(pod))
+        assert "created" in done.stdout
+
+
+def test_by_default_no_webhook_can_block_a_request(plain):
+    assert {webhook["failurePolicy"] for webhook in webhooks_of(plain)} == {"Ignore"}
+
+
+def test_a_given_key_ends_every_path_and_a_client_ca_reaches_the_recorder():
+    key, authority = "k" * 20, "-----BEGIN CERTIFICATE-----\r\nAAAA\r\n-----END CERTIFICATE-----\r\n"
+    rendered = render({"strict": True, "recorder": {"webhookKey": key, "clientCA": authority}})
+    ends = {
+        webhook["clientConfig"]["service"]["path"].rpartition("/")[2] for webhook in webhooks_of(rendered)
+    }
+    assert ends == {f"key-{key}"}
+    assert variables_of(rendered, "recorder")["PODSHED_CLIENT_CA"] == authority
+
+
+def test_with_cert_manager_the_recorder_reads_files_and_may_write_no_secret_or_webhook(plain, full):
+    assert "PODSHED_TLS_DIR" not in variables_of(plain, "recorder")
+    assert variables_of(full, "recorder")["PODSHED_TLS_DIR"]
+    assert ("Secret", "podshed-tls") not in full
+    assert "podshed-recorder.podshed.svc" in full["Certificate", "podshed-tls"]["spec"]["dnsNames"]
+    for kind in ("ValidatingWebhookConfiguration", "MutatingWebhookConfiguration"):
+        notes = full[kind, "podshed"]["metadata"]["annotations"]
+        assert notes["cert-manager.io/inject-ca-from"] == "podshed/podshed-tls"
+    rules = (
+        full["Role", "podshed-recorder"]["rules"] + full["ClusterRole", "podshed-recorder-webhooks"]["rules"]
+    )
+    assert not [rule for rule in rules if "patch" in rule["verbs"] or "secrets" in rule["resources"]]
+
+
+def test_the_network_policy_admits_only_the_listed_peers_to_the_webhooks(full):
+    https, metrics = full["NetworkPolicy", "podshed-recorder"]["spec"]["ingress"]
+    assert https == {"ports": [{"port": 8443}], "from": EVERYTHING["networkPolicy"]["from"]}
+    assert metrics == {"ports": [{"port": 8080}]}
+
+
+def test_the_service_monitor_finds_the_metrics_of_every_process(plain, full):
+    assert not {"ServiceMonitor", "PrometheusRule"} & {kind for kind, _ in plain}
+    monitor, service = full["ServiceMonitor", "podshed"], full["Service", "podshed-metrics"]
+    assert monitor["metadata"]["labels"]["release"] == "prometheus"
+    assert monitor["spec"]["selector"]["matchLabels"].items() <= service["metadata"]["labels"].items()
+    for component in ("recorder", "evicter", "actions"):
+        assert service["spec"]["selector"].items() <= pod_of(full, component)["metadata"]["labels"].items()
+
+
+def test_every_alert_reads_a_metric_that_is_served_and_is_in_the_manual(full, podshed):
+    rules = full["PrometheusRule", "podshed"]["spec"]["groups"][0]["rules"]
+    fetch = "get", "--raw"
+    pods = [podshed.pods(component)[0]["metadata"]["name"] for component in ("recorder", "evicter")]
+    pages = (
+        podshed.kubectl(*fetch, f"/api/v1/namespaces/podshed/pods/{pod}:8080/proxy/metrics") for pod in pods
+    )
+    served = {name for page in pages for name in re.findall(r"# TYPE (\w+)", page.stdout)}
+    assert {name for rule in rules for name in re.findall(r"podshed_\w+", rule["expr"])} <= served
+    manual = (CHART.parents[1] / "docs" / "operations.md").read_text()
+    assert [rule["alert"] for rule in rules if rule["alert"] not in manual] == []
+    assert [name for name in served if name.startswith("podshed_") and name not in manual] == []

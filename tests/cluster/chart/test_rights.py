@@ -1,0 +1,75 @@
+"""What podshed's accounts may do, and who may call the recorder."""
+
+import base64
+import http.client
+import json
+import socket
+import ssl
+
+import pytest
+
+from tests.cluster.harness import build, sessions
+
+ACCOUNTS = [f"system:serviceaccount:podshed:podshed-{name}" for name in ("recorder", "evicter", "metrics")]
+NOBODY_MAY = [
+    "get secrets --namespace=kube-system",
+    "list secrets --namespace=podshed",
+    "get secrets/other --namespace=podshed",
+    "create pods",
+    "delete pods",
+    "create pods --subresource=exec",
+    "get pods --subresource=exec",
+    "get pods --subresource=log",
+    "patch pods --subresource=status",
+    "patch pods --subresource=ephemeralcontainers",
+    "patch deployments",
+    "impersonate users",
+    "impersonate serviceaccounts",
+    "get nodes --subresource=proxy",
+    "create serviceaccounts/podshed-recorder --subresource=token --namespace=podshed",
+    "patch configmaps/podshed-policy --namespace=podshed",
+    "patch validatingwebhookconfigurations/other",
+    "clear marks.podshed.dev",
+]
+
+
+def may(cluster, user, question):
+    answer = cluster.kubectl("auth", "can-i", *question.split(), user=user, check=False)
+    assert answer.stdout.startswith(("yes", "no")), answer.stderr
+    return answer.returncode == 0
+
+
+@pytest.mark.parametrize("account", ACCOUNTS)
+def test_no_account_reads_secrets_enters_or_creates_pods_or_impersonates(podshed, module_cluster, account):
+    assert [question for question in NOBODY_MAY if may(module_cluster, account, question)] == []
+
+
+def test_the_token_that_kubelets_see_reads_node_metrics_and_nothing_else(podshed):
+    def rights(user):
+        listing = podshed.kubectl("auth", "can-i", "--list", "--no-headers", user=user).stdout
+        return {" ".join(line.split()) for line in listing.splitlines()}
+
+    assert rights(ACCOUNTS[2]) - rights("system:serviceaccount:podshed:nobody") == {
+        "nodes/metrics [] [] [get]"
+    }
+
+
+def test_a_review_without_the_key_that_helm_made_up_records_nothing(podshed, cluster):
+    cluster.apply(build.pod("web", build.unscheduled()))
+    webhook = podshed.get("validatingwebhookconfiguration", "podshed")["webhooks"][0]["clientConfig"]
+    trust = ssl.create_default_context(cadata=base64.b64decode(webhook["caBundle"]).decode())
+    address = podshed.pods("recorder")[0]["status"]["podIP"], 8443
+    request = {"uid": "1", "namespace": cluster.namespace, "name": "web", "subResource": "exec", "object": {}}
+
+    def post(path):
+        connection = http.client.HTTPConnection(*address)
+        plain = socket.create_connection(address, timeout=30)
+        with trust.wrap_socket(plain, server_hostname="podshed-recorder.podshed.svc") as connection.sock:
+            connection.request("POST", path, json.dumps({"request": request}))
+            return connection.getresponse().status
+
+    for path in ("/sessions", "/sessions/strict", "/sessions/key-" + "a" * 32):
+        assert post(path) == 403
+    assert not sessions(cluster.get("pod", "web"))
+    assert post(webhook["service"]["path"]) == 200
+    assert sessions(cluster.get("pod", "web"))
