@@ -83,16 +83,17 @@ def _predates(event: AuditEvent, pod: Pod, marks: Marks) -> bool:
 
 def _entry(event: AuditEvent, pod: Pod, marks: Marks, started: datetime) -> Entry | None:
     parameters = event.parameters
-    containers = parameters.get("container", [""])[:1]
-    if event.kind == "debug" and not (containers := _unrecorded_debug_containers(pod, marks, started)):
+    container: str | None = parameters.get("container", [""])[0]
+    if event.kind == "debug":
+        container = _added_debug_container(pod, marks, started)
+    if container is None:
         return None
     command = parameters.get("command", []) if event.kind == "exec" else []
-    container = containers[0] if len(containers) == 1 else ""
     return Entry(event.kind, event.person.username, event.person.groups or (), container, command, started)
 
 
-def _unrecorded_debug_containers(pod: Pod, marks: Marks, requested: datetime) -> list[str]:
-    """The event doesn't name the container. These are the ones that its request may have added."""
+def _added_debug_container(pod: Pod, marks: Marks, requested: datetime) -> str | None:
+    """The event doesn't name it. The list only grows, so it is the first that wasn't there before."""
     others = {
         session.container
         for key, session in marks.sessions.items()
@@ -102,7 +103,7 @@ def _unrecorded_debug_containers(pod: Pod, marks: Marks, requested: datetime) ->
         run = status.state.running or status.state.terminated
         if run and run.started_at and run.started_at + _ROUNDING < requested:
             others.add(status.name)
-    return [container.name for container in pod.spec.ephemeral_containers if container.name not in others]
+    return next((new.name for new in pod.spec.ephemeral_containers if new.name not in others), None)
 
 
 def _is_in_summary(session: Session, marks: Marks) -> bool:

@@ -114,9 +114,7 @@ def send(source: FileIO, name: str, deliver: Callable[[bytes], None]) -> Tally:
         raise
     except (PodshedError, OSError) as error:
         flush()
-        sent = (
-            f". The {reading.tally.accepted} records before that were sent." if reading.tally.accepted else ""
-        )
+        sent = f". Records sent before that: {reading.tally.accepted}." if reading.tally.accepted else ""
         raise PodshedError(f"can't read {name}: {error}{sent}") from error
     flush()
     return reading.tally
