@@ -14,6 +14,15 @@ T = TypeVar("T")
 
 
 def configure(connection: Connection) -> Config:
+    # An unset shell variable must not send the command to the default cluster or namespace.
+    given = {
+        "namespace": connection.namespace,
+        "context": connection.context,
+        "kubeconfig": connection.kubeconfig,
+    }
+    for flag, value in {**given, "as": connection.as_user}.items():
+        if value == "":
+            raise PodshedError(f"--{flag} is empty", USAGE)
     config = load_config(connection.kubeconfig, connection.context)
     config = replace(
         config,

@@ -62,6 +62,7 @@ class OlderSessions(Report, frozen=True):
     first_started: str
     users: tuple[str, ...]
     more_users: bool
+    action: str
 
 
 class PodReport(Report, frozen=True):
@@ -173,4 +174,5 @@ def _report_older(summary: Summary | None) -> OlderSessions | None:
         return None
     still_open = sum(group.count for group in summary.unended)
     started = format_time(summary.first_started)
-    return OlderSessions(summary.count, still_open, started, summary.users, summary.more_users)
+    action = "evict" if summary.evicting_rules else "mark"
+    return OlderSessions(summary.count, still_open, started, summary.users, summary.more_users, action)

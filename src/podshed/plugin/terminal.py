@@ -5,7 +5,6 @@ import sys
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
@@ -42,13 +41,25 @@ class Screen:
     ) -> list[int]:
         """Print a table whose last column wraps. Returns the widths, for more rows to line up with."""
         table = [[self._text(cell) for cell in row] for row in rows]
-        widths = [max(cell_len(text.plain) for text in column) for column in zip(*table, strict=True)][:-1]
-        widths = [max(pair) for pair in zip(widths, at_least or widths, strict=True)]
+        widths = self.widths(rows, at_least)
         lines = [line for *leading, last in table for line in self._lay_out(leading, last, widths, indent)]
         for line in lines:
             line.rstrip()
         self._console.print(Text("\n").join(lines), soft_wrap=True)
         return widths
+
+    def widths(self, rows: Sequence[Sequence[Cell]], at_least: Sequence[int] = ()) -> list[int]:
+        """Of every column but the last."""
+        columns = list(zip(*rows, strict=True))[:-1]
+        widths = [max(self._text(cell).cell_len for cell in column) for column in columns]
+        return [max(pair) for pair in zip(widths, at_least or widths, strict=True)]
+
+    def fits(self, rows: Sequence[Sequence[Cell]], at_least: Sequence[int] = ()) -> bool:
+        """Whether the last column has room beside the others."""
+        needed = min(max(self._text(row[-1]).cell_len for row in rows), _NARROWEST)
+        return (
+            self._width is None or sum(w + _GAP for w in self.widths(rows, at_least)) + needed <= self._width
+        )
 
     def _text(self, cell: Cell) -> Text:
         encoding = self._console.encoding
@@ -70,9 +81,3 @@ class Screen:
             return [first, *self._lay_out([], last, [], indent + 4)] if last.plain else [first]
         head, *rest = last.wrap(self._console, max(self._width - margin, 1), overflow="fold")
         return [first + head, *(Text(" " * margin) + line for line in rest)]
-
-    def fits(self, rows: Sequence[Sequence[Cell]]) -> bool:
-        """Whether the last column has room beside the others."""
-        columns = list(zip(*rows, strict=True))[:-1]
-        margin = sum(max(self._text(cell).cell_len for cell in column) + _GAP for column in columns)
-        return self._width is None or self._width - margin >= _NARROWEST

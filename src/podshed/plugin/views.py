@@ -19,7 +19,8 @@ _STYLES: dict[State, str] = {
     "misconfigured": "bold red",
     "gone": "dim",
 }
-_STATE_WIDTH = len("terminating")
+_TITLES = ("TIME", "NAMESPACE", "POD", "STATE", "WHO", "WHY", "NEXT")
+_LIVE_WIDTHS = {"STATE": 11, "WHO": 12, "WHY": 12}  # room for rows that are yet to come
 
 
 def show_pause(screen: Screen, pause: PauseReport | None, now: datetime) -> None:
@@ -29,34 +30,42 @@ def show_pause(screen: Screen, pause: PauseReport | None, now: datetime) -> None
 
 
 class PodTable:
-    """Later calls of `add` go on under the same heading."""
+    """Later calls of `add` go on under the same heading. A narrow terminal gets two lines for each pod."""
 
     def __init__(self, screen: Screen, *, namespaces: bool, times: bool = False) -> None:
-        self._screen = screen
+        self._screen, self._is_live, self._has_namespaces = screen, times, namespaces
         hidden = {"NAMESPACE": not namespaces, "TIME": not times}
-        titles = ("TIME", "NAMESPACE", "POD", "STATE", "WHO", "WHY", "NEXT")
-        self._titles = [title for title in titles if not hidden.get(title)]
-        self._is_live = times
-        self._widths: list[int] = []
+        self._titles = [title for title in _TITLES if not hidden.get(title)]
+        self._widths = [_LIVE_WIDTHS.get(title, 0) if times else 0 for title in self._titles[:-1]]
+        self._is_stacked: bool | None = None
 
     def add(self, reports: Sequence[PodReport], now: datetime) -> None:
         if not reports:
             return
         cells = [_cells(report, now) for report in reports]
-        if not self._widths:
-            cells.insert(0, {title: Cell(title, "bold") for title in self._titles})
-            without_why = [title for title in self._titles if title != "WHY"]
-            if not self._screen.fits(_rows(cells, self._titles)) and self._screen.fits(
-                _rows(cells, without_why)
-            ):
-                self._titles = without_why
-            if self._is_live:
-                self._widths = [_STATE_WIDTH if title == "STATE" else 0 for title in self._titles[:-1]]
-        self._widths = self._screen.rows(_rows(cells, self._titles), self._widths)
+        rows = [[row[title] for title in self._titles] for row in cells]
+        if self._is_stacked is None:
+            rows.insert(0, [Cell(title, "bold") for title in self._titles])
+            self._is_stacked = not self._screen.fits(rows, self._widths)
+            self._widths = [] if self._is_stacked else self._widths
+        if self._is_stacked:
+            self._stack(reports, cells)
+        else:
+            self._widths = self._screen.rows(rows, self._widths)
 
-
-def _rows(cells: list[dict[str, Cell]], titles: list[str]) -> list[list[Cell]]:
-    return [[row[title] for title in titles] for row in cells]
+    def _stack(self, reports: Sequence[PodReport], cells: Sequence[dict[str, Cell]]) -> None:
+        rows = []
+        for report, row in zip(reports, cells, strict=True):
+            name = f"{report.namespace}/{report.name}" if self._has_namespaces else report.name
+            rows.append([*([row["TIME"]] if self._is_live else []), Cell(name, "bold"), row["STATE"]])
+        self._widths = self._screen.widths(rows, self._widths)
+        for report, row, first_line in zip(reports, cells, rows, strict=True):
+            self._screen.rows([first_line], self._widths)
+            cause = ": ".join(filter(None, (wording.who(report), wording.why(report))))
+            details = [Cell(cause, limit=200), row["NEXT"]] if report.state != "gone" else []
+            for detail in details:
+                if detail.text:
+                    self._screen.rows([[detail]], indent=4)
 
 
 def _cells(report: PodReport, now: datetime) -> dict[str, Cell]:
@@ -111,4 +120,13 @@ def _show_sessions(screen: Screen, report: PodReport, now: datetime) -> None:
         ]
         for session in report.sessions
     ]
-    screen.rows([[Cell(title, "bold") for title in titles], *rows])
+    table = [[Cell(title, "bold") for title in titles], *rows]
+    if screen.fits(table):
+        screen.rows(table)
+        return
+    for started, ended, how, container, action, user in rows:
+        screen.line(user.text, "bold")
+        words = (
+            f"{how.text} in {container.text}, {started.text}, {'ended ' * (ended.text != 'open')}{ended.text}"
+        )
+        screen.rows([[Cell(f"{words}; action: {action.text}", ended.style)]], indent=4)

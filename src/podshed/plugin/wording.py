@@ -68,9 +68,8 @@ def _fate(report: PodReport, now: datetime) -> str:
             return f"{held}; goes in {roughly(due - now)}" + (", at maxHold" if capped else "")
     if report.blocked:
         return report.blocked
-    if report.waiting_for and (due is None or due > now):
-        stays = "" if _is_to_go(report) else "stays; "
-        return f"{stays}waits for {report.waiting_for}"
+    if report.waiting_for and _is_to_go(report) and (due is None or due > now):
+        return f"waits for {report.waiting_for}"
     if due:
         return f"goes in {roughly(due - now)}" if due > now else _overdue(now - due)
     if report.state in ("clean", "misconfigured"):
@@ -85,7 +84,8 @@ def _overdue(lateness: timedelta) -> str:
 
 
 def _is_to_go(report: PodReport) -> bool:
-    return report.taint == "evict" or any(session.action == "evict" for session in report.sessions)
+    causes = (*report.sessions, report.older_sessions)
+    return report.taint == "evict" or any(cause and cause.action == "evict" for cause in causes)
 
 
 def session_user(session: SessionReport) -> str:

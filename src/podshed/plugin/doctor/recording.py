@@ -1,6 +1,7 @@
 """Checks of the way from an exec to its record: the webhook, its certificate and the audit feed."""
 
 import asyncio
+import re
 from collections.abc import Mapping
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
@@ -17,6 +18,7 @@ from podshed.plugin.doctor.subject import Probe, Subject, covered_namespaces, ex
 from podshed.plugin.home import WEBHOOKS_NAME, Webhooks
 from podshed.plugin.wording import roughly
 
+_ADDRESS = re.compile(r'"https://[^"]*"')
 _SOON = timedelta(days=14)
 _AUDIT_REASON = "AuditRecordReceived"
 _AUDIT_VARIABLE = "PODSHED_AUDIT_TOKEN_DIR"
@@ -57,8 +59,9 @@ def judge_probe(probe: Probe, configuration: Webhooks, home: str) -> Finding:
     if probe.error.status == 404:
         words = f"the recorder did not answer a test exec in {probe.namespace}, so sessions go unrecorded"
         return Finding("failed", words, fix)
-    if "podshed.dev" in str(probe.error):
-        return Finding("failed", f"exec is refused in {probe.namespace}: {probe.error}", fix)
+    if any(f'webhook "{webhook.name}"' in str(probe.error) for webhook in configuration.webhooks):
+        cause = _ADDRESS.sub("the recorder", str(probe.error))  # its path may hold a key
+        return Finding("failed", f"exec is refused in {probe.namespace}: {cause}", fix)
     raise probe.error
 
 

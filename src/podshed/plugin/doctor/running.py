@@ -141,7 +141,8 @@ async def check_kubelets(subject: Subject) -> Finding:
     errors = {own.error} if own and own.error else set()
     try:
         active = await subject.client.list(PODS, None, into=Object, labels=f"{keys.SESSION_LABEL}=active")
-        errors.update(filter(None, (read_marks(pod.metadata).state.kubelet_error for pod in active)))
+        staying = (pod.metadata for pod in active if not pod.metadata.deletion_timestamp)
+        errors.update(filter(None, (read_marks(metadata).state.kubelet_error for metadata in staying)))
         if not await may_read_node_metrics(subject):
             return Finding("failed", "account podshed-metrics may not get nodes/metrics", REINSTALL)
     except ApiError as error:
