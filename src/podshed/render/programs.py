@@ -67,7 +67,7 @@ class Programs:
         return self._run(command, self._scratch / "home", environment, b"", readable)
 
     def _readable(self, program: str, environment: Mapping[str, str]) -> Iterable[Path]:
-        names = [*_SYSTEM, program, sys.prefix, sys.base_prefix, *podshed.__path__]
+        names = [*_SYSTEM, program, sys.prefix, sys.base_prefix, str(Path(podshed.__file__).parents[1])]
         names += environment.get("PATH", "").split(os.pathsep)
         names += [environment.get(name, "") for name in _CERTIFICATES]
         names += [word for command in self._policy.programs.values() for word in command]

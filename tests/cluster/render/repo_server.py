@@ -61,10 +61,13 @@ def start(cluster, functions, folder, image, rules):
         "namespace": functions.namespace,
         "brokers": [{"name": NAME, "namespace": cluster.namespace}],
     }
-    rights = ["--show-only=templates/functions/rbac.yaml", f"--set-json=functions={json.dumps(values)}"]
-    functions.apply(
-        run("helm", "template", "podshed", PROJECT / "charts/podshed", "--namespace=podshed", *rights).stdout
-    )
+    flags = [
+        "--namespace=podshed",
+        "--set=image.repository=unused",
+        f"--set-json=functions={json.dumps(values)}",
+    ]
+    flags += [f"--show-only=templates/functions/{name}.yaml" for name in ("namespace", "rbac")]
+    functions.apply(run("helm", "template", "podshed", PROJECT / "charts/podshed", *flags).stdout)
     local = {
         "PODSHED_FUNCTION_NAMESPACE": functions.namespace,
         "PODSHED_HELPER_IMAGE": BUSYBOX,

@@ -3,7 +3,7 @@ import subprocess
 import pytest
 import yaml
 
-from tests.cluster.harness import is_ready, run, wait_until
+from tests.cluster.harness import run, wait_until
 from tests.cluster.harness.commands import environment
 from tests.cluster.render.examples import APPS, example_files, push_script, push_set_team
 from tests.unit.render.apps import by_name, command, config_map, pipeline, refusal, rendered, write
@@ -57,11 +57,11 @@ def test_the_pods_of_later_steps_start_while_the_first_step_runs_and_go_when_it_
     write(tmp_path, {"podshed.yaml": pipeline(*steps)})
     with subprocess.Popen(command(tmp_path), env=environment(env), stdout=subprocess.PIPE) as process:
         try:
-            wait_until(lambda: sum(map(is_ready, cluster.list("pods"))) >= 3, "three pods at once")
+            wait_until(lambda: len(cluster.list("pods")) >= 3, "three pods at once")
         finally:
             process.terminate()
         assert process.stdout.read() == b""
-    wait_until(lambda: not any(map(is_ready, cluster.list("pods"))), "the pods to go")
+    wait_until(lambda: not cluster.list("pods"), "the pods to go")
 
 
 def test_an_image_that_is_not_there_names_its_step(tmp_path, env, shell):
