@@ -129,7 +129,9 @@ def restart(program: str) -> None:
 
 def _variables(folders: list[str]) -> dict[str, str]:
     return {
-        "PATH": ":".join([str(VENV_BIN), *folders, os.environ.get("PATH", ""), tools.SYSTEM_PATH]),
+        "PATH": ":".join(
+            [str(VENV_BIN), *folders, os.environ.get("PATH", ""), tools.SYSTEM_PATH, tools.UNPACKED_PATH]
+        ),
         "KUBECONFIG": str(KUBECONFIG),
         "KUBECACHEDIR": str(STATE / "kubectl-cache"),
         "NO_PROXY": "*",

@@ -31,6 +31,7 @@ INSTALLED = {
 UNPACKED = ["busybox-static", "catatonit", "containerd", "containernetworking-plugins", "docker-registry"]
 DEBIAN = CACHE / "tools" / "debian"
 NODE_FUNCTION = CACHE / "tools" / "set-team"
+UNPACKED_PATH = f"{DEBIAN}/usr/bin:{DEBIAN}/bin"
 SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 
@@ -60,7 +61,7 @@ def install_node_function() -> None:
 
 
 def unpacked(program: str) -> Path:
-    found = shutil.which(program, path=f"{DEBIAN}/usr/bin:{DEBIAN}/bin")
+    found = shutil.which(program, path=UNPACKED_PATH)
     if found is None:
         raise DevError(f"{program} is missing from {DEBIAN}. Remove that folder and run ./dev up.")
     return Path(found)
