@@ -56,6 +56,13 @@ class ApiError(KubeError):
         self.reason: str = answer.get("reason", "")
         self.details: Json = answer.get("details") or {}
 
+    @property
+    def annotations_are_full(self) -> bool:
+        causes = self.details.get("causes") or ()
+        return any(
+            (c.get("reason"), c.get("field")) == ("FieldValueTooLong", "metadata.annotations") for c in causes
+        )
+
 
 class PageMeta(msgspec.Struct, rename={"resource_version": "resourceVersion", "next": "continue"}):
     resource_version: str = ""

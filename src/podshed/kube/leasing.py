@@ -23,6 +23,7 @@ LEASE_SECONDS = 15
 _TRUST_SECONDS = 10.0
 _RENEW_SECONDS = 2.0
 _POLL_SECONDS = 1.0
+_STOOD_DOWN, _STOOD_DOWN_SECONDS = "stood-down", 60
 
 log = structlog.get_logger()
 
@@ -40,6 +41,7 @@ class Lease:
         self.identity = f"{os.environ.get('HOSTNAME') or socket.gethostname()}_{secrets.token_hex(4)}"
         self._trusted_until = 0.0
         self._seen: tuple[str, float] = ("", 0.0)
+        self._has_looked = False
 
     @property
     def held(self) -> bool:
@@ -66,11 +68,13 @@ class Lease:
             await self._release()
 
     async def seize(self) -> None:
-        """Take the Lease from a living leader and wait until it has noticed. The Lease is left to run out."""
+        """Keep all running processes from leading for a minute. One that starts later, as after a
+        reinstall, may lead at once. Returns when the leader has had time to notice.
+        """
+        self.identity = _STOOD_DOWN
         while not await self._try_to_hold(by_force=True):
             await asyncio.sleep(_POLL_SECONDS / 10)
         await asyncio.sleep(_RENEW_SECONDS + _POLL_SECONDS)
-        await self._try_to_hold()
 
     async def _keep(self) -> None:
         while self.held:
@@ -94,14 +98,18 @@ class Lease:
     async def _take(self, by_force: bool) -> bool:
         lease = await self._client.find(LEASES, self._namespace, self._name, into=Json)
         now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
-        mine = {"holderIdentity": self.identity, "leaseDurationSeconds": LEASE_SECONDS, "renewTime": now}
+        seconds = _STOOD_DOWN_SECONDS if by_force else LEASE_SECONDS
+        mine = {"holderIdentity": self.identity, "leaseDurationSeconds": seconds, "renewTime": now}
+        is_newcomer, self._has_looked = not self._has_looked, True
         if lease is None:
             body = {"metadata": {"name": self._name}, "spec": {**mine, "acquireTime": now}}
             await self._client.create(LEASES, self._namespace, body, into=Json)
             return True
         spec = lease.setdefault("spec", {})
         if spec.get("holderIdentity") != self.identity:
-            if spec.get("holderIdentity") and not (by_force or self._has_expired(spec)):
+            holder = spec.get("holderIdentity")
+            is_free = not holder or (holder == _STOOD_DOWN and is_newcomer)
+            if not (is_free or by_force or self._has_expired(spec)):
                 return False
             spec |= {"acquireTime": now, "leaseTransitions": spec.get("leaseTransitions", 0) + 1}
         spec |= mine

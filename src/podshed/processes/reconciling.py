@@ -47,6 +47,11 @@ class Reconciler:
         try:
             again = await self._visit(key, pod)
         except ApiError as error:
+            if error.status in (403, 422):
+                self.shedder.forget(key)
+                message = f"podshed can't write this pod's marks, so it can't evict it: {error}"
+                about = reference(PODS, pod.metadata)
+                self.events.emit(key.namespace, about, "EvictionBlocked", message, warning=True)
             if error.status not in (404, 409):
                 raise
             return _AFTER_CONFLICT_SECONDS

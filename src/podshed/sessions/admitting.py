@@ -11,6 +11,7 @@ import structlog
 from prometheus_client import Counter, Histogram
 
 from podshed.errors import PodshedError
+from podshed.kube.client import ApiError
 from podshed.kube.objects import Fields, Pod
 from podshed.marks.pod import Marks
 from podshed.marks.policy import Policy
@@ -104,9 +105,11 @@ class SessionWebhook:
             cause = str(error) or "the API server was too slow"
             _ADMISSIONS.labels("failed").inc()
             who = {"namespace": request.namespace, "pod": request.name, "user": request.user_info.username}
-            log.error("session not recorded", refused=strict, error=cause, **who)
-            refusal = f"podshed can't record this session on pod {pod_name}, and is set to be strict: {cause}"
-            return Verdict(refusal=refusal if strict else "")
+            # Full annotations are no outage of podshed, and would otherwise be a way to go unseen.
+            refused = strict or (isinstance(error, ApiError) and error.annotations_are_full)
+            log.error("session not recorded", refused=refused, error=cause, **who)
+            refusal = f"podshed can't record this session on pod {pod_name}, so it may not start: {cause}"
+            return Verdict(refusal=refusal if refused else "")
 
     async def _record(self, request: AdmissionRequest, entries: Mapping[str, Entry]) -> Verdict:
         def change(pod: Pod, marks: Marks) -> Marks:

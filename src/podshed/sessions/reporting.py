@@ -33,6 +33,8 @@ def report_sessions(events: Events, pod: Metadata, before: Marks, after: Marks) 
             _ENDED.labels(session.ended_by).inc()
             message = f"the {what} by {session.user} has ended (known from: {session.ended_by})"
             events.emit(pod.namespace, about, "SessionEnded", message)
+        elif earlier and (session.ended, session.ended_by) != (earlier.ended, earlier.ended_by):
+            _log("session corrected", pod, key, session)
     for key in before.sessions.keys() - after.sessions.keys():
         _log("session taken back", pod, key, before.sessions[key])
     if ended := sum(g.count for g in before.unended) - sum(g.count for g in after.unended):

@@ -17,7 +17,7 @@ from podshed.marks.records import KeystoneExit
 from tests.unit.pods import NOON, at, ended, marks, pod, session
 
 RULES = [{"name": "oncall", "linger": "2h"}, {"name": "harsh", "linger": "0s", "keep": ["job"]}]
-POLICY = parse_policy(json.dumps({"rules": RULES}))
+POLICY = parse_policy(json.dumps({"rules": [rule | {"match": {"users": ["*"]}} for rule in RULES]}))
 METADATA = pod().metadata
 
 
