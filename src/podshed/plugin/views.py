@@ -20,7 +20,7 @@ _STYLES: dict[State, str] = {
     "gone": "dim",
 }
 _TITLES = ("TIME", "NAMESPACE", "POD", "STATE", "WHO", "WHY", "NEXT")
-_LIVE_WIDTHS = {"STATE": 11, "WHO": 12, "WHY": 12}  # room for rows that are yet to come
+_LIVE_WIDTHS = {"STATE": 11, "WHO": 18, "WHY": 14}  # room for rows that are yet to come
 
 
 def show_pause(screen: Screen, pause: PauseReport | None, now: datetime) -> None:
@@ -38,8 +38,10 @@ class PodTable:
         self._titles = [title for title in _TITLES if not hidden.get(title)]
         self._widths = [_LIVE_WIDTHS.get(title, 0) if times else 0 for title in self._titles[:-1]]
         self._is_stacked: bool | None = None
+        self._shown: dict[str, PodReport] = {}
 
     def add(self, reports: Sequence[PodReport], now: datetime) -> None:
+        reports = [report for report in reports if self._is_news(report, now)]
         if not reports:
             return
         cells = [_cells(report, now) for report in reports]
@@ -52,6 +54,13 @@ class PodTable:
             self._stack(reports, cells)
         else:
             self._widths = self._screen.rows(rows, self._widths)
+
+    def _is_news(self, report: PodReport, now: datetime) -> bool:
+        """A report can change in ways that its row doesn't show."""
+        last = self._shown.pop(report.uid, None)
+        if report.state != "gone":
+            self._shown[report.uid] = report
+        return last is None or _cells(last, now) != _cells(report, now)
 
     def _stack(self, reports: Sequence[PodReport], cells: Sequence[dict[str, Cell]]) -> None:
         rows = []

@@ -1,4 +1,4 @@
-from tests.cluster.harness import build, wait_until
+from tests.cluster.harness import build, name_of, wait_until
 from tests.cluster.plugin.driving import findings, give_role, plugin
 
 
@@ -61,8 +61,11 @@ def test_the_charts_roles_suffice_and_a_webhook_that_silently_fails_open_is_foun
         found = findings(cluster, user=doctor)
         unwell = {name for name, result in results(found).items() if result != "ok"}
         assert unwell <= {"audit-feed"}, found
-        return found["audit-feed"]["result"] != "unchecked"
+        return "record of the test exec" in found["audit-feed"]["message"]
 
+    state = installation.get("configmap", "podshed-state") or {}
+    if "kubelet" not in state.get("data", {}):  # emptied after another test; a new leader tries at once
+        installation.kubectl("delete", "pod", name_of(installation.leader()), "--wait=false")
     wait_until(is_healthy)
 
     plugin(cluster, "pause", "--for=5m", "--reason=drill", user=admin)

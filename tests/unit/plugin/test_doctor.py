@@ -96,6 +96,10 @@ def test_a_policy_that_evicts_nothing_is_pointed_out(text, result):
     assert judge_policy(text).result == result
 
 
-def test_a_slow_audit_feed_passes_on_the_record_of_a_recent_run():
+def test_a_recent_record_spares_a_slow_audit_feed_the_warning_but_is_no_proof():
     times = (NOW - timedelta(minutes=3), NOW - timedelta(minutes=40), None)
-    assert [judge_late_feed(time, "podshed", NOW).result for time in times] == ["ok", "warning", "warning"]
+    assert [judge_late_feed(time, "podshed", NOW).result for time in times] == [
+        "unchecked",
+        "warning",
+        "warning",
+    ]

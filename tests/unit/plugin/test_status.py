@@ -172,3 +172,14 @@ def test_a_pod_in_two_watches_is_shown_once_never_goes_back_and_is_gone_when_bot
     assert states(1, Removed(new)) == []
     assert states(0, Listed([])) == ["gone"]
     assert tracker.changes(NOW) == []
+
+
+def test_a_watch_repeats_no_row(capsys):
+    table = PodTable(Screen(), namespaces=False, times=True)
+    for target in (pod(taint="mark"), pod(taint="mark", spec={"nodeName": "n2"}), pod(taint="evict")):
+        table.add([report_pod(target, NOW)], NOW)
+    assert [line.split()[2] for line in capsys.readouterr().out.splitlines()] == [
+        "STATE",
+        "marked",
+        "tainted",
+    ]

@@ -162,9 +162,7 @@ async def check_audit_feed(subject: Subject) -> Finding:
 def judge_late_feed(latest: datetime | None, home: str, now: datetime) -> Finding:
     missing = f"the record of the test exec did not arrive within {_AUDIT_SECONDS}s"
     if latest and now - latest < _AUDIT_RECENT:
-        return Finding(
-            "ok", f"an earlier run's record arrived {roughly(now - latest)} ago; this one's not yet"
-        )
+        return Finding("unchecked", f"{missing}, but an earlier run's came {roughly(now - latest)} ago")
     return Finding(
         "warning",
         missing,
