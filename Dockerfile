@@ -26,7 +26,8 @@ RUN cd /opt/podshed && touch README.md \
 FROM ${BASE_IMAGE} AS source
 COPY src /opt/podshed/src
 # The root file system is read-only, so Python can't compile at start-up.
-RUN python3 -m compileall -q --invalidation-mode unchecked-hash /opt/podshed/src
+RUN python3 -m compileall -q --invalidation-mode unchecked-hash /opt/podshed/src \
+    && chmod -R a+rX /opt/podshed/src
 
 FROM ${BASE_IMAGE} AS runtime
 COPY --from=busybox /bin/busybox /usr/local/libexec/podshed/busybox

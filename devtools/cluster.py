@@ -170,6 +170,7 @@ def _start_node() -> None:
     for folder in (LOGS, node.COMPONENTS):
         folder.mkdir(parents=True)
     own = cgroups.choose(f"podshed-dev-{CLUSTER_NAME}", Path("/proc/self/cgroup").read_text())
+    cgroups.remove(own)  # in case the state folder was removed by hand
     _write_whole(node.CGROUPS_FILE, json.dumps([str(path) for path in own]))
     path = (
         f"{tools.unpacked('containerd').parent}:{os.environ['PATH']}"  # containerd looks there for its shim

@@ -18,6 +18,7 @@ from devtools.shell import DevError, say
 def up(*, kubernetes: str | None = None, audit: bool = False, cluster_only: bool = False) -> None:
     """Once podshed is installed, this process is on the cluster's network."""
     _become_root()
+    os.umask(0o022)  # files end up in images, which other users run
     with locks.only_one(f"{CLUSTER_NAME}.cluster"):
         cluster.ensure(kubernetes or os.environ.get("DEV_KUBERNETES"))
     if cluster_only:

@@ -25,6 +25,16 @@ def test_without_linux_the_unit_tests_run_and_what_was_left_out_is_named(ran_on_
     assert "left out the cluster tests: they need Linux" in capsys.readouterr().err
 
 
+def test_without_root_or_sudo_the_unit_tests_run_too(ran_on_a_mac, monkeypatch, capsys):
+    monkeypatch.delenv("CI", raising=False)
+    monkeypatch.setattr(sys, "platform", "linux")
+    monkeypatch.setattr(os, "geteuid", lambda: 1000)
+    monkeypatch.setattr(shutil, "which", lambda program: program != "sudo")
+    verbs.test([])
+    assert ran_on_a_mac == checks.WITHOUT_CLUSTER
+    assert "they need root" in capsys.readouterr().err
+
+
 def test_ci_may_not_leave_the_cluster_tests_out(ran_on_a_mac, monkeypatch):
     monkeypatch.setenv("CI", "true")
     with pytest.raises(DevError, match="they need Linux"):
