@@ -14,6 +14,12 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: No evicter holds the Lease, so no session is closed and no pod is replaced.
+      - alert: PodshedWatchFailing
+        expr: max(podshed_failing_watches) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: The evicter can't watch pods, so it misses marks.
       - alert: PodshedSessionNotRecorded
         expr: sum(increase(podshed_admissions_total{result="failed"}[15m])) > 0
         labels: {severity: warning}

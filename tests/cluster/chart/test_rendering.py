@@ -223,11 +223,9 @@ def test_the_service_monitor_finds_the_metrics_of_every_process(plain, full):
 
 def test_every_alert_reads_a_metric_that_is_served_and_is_in_the_manual(full, podshed):
     rules = full["PrometheusRule", "podshed"]["spec"]["groups"][0]["rules"]
-    fetch = "get", "--raw"
-    pods = [podshed.pods(component)[0]["metadata"]["name"] for component in ("recorder", "evicter")]
-    pages = (
-        podshed.kubectl(*fetch, f"/api/v1/namespaces/podshed/pods/{pod}:8080/proxy/metrics") for pod in pods
-    )
+    proxy = "/api/v1/namespaces/podshed/pods/{}:8080/proxy/metrics"
+    pods = podshed.pods("recorder")[0], podshed.leader()  # a standby serves fewer
+    pages = [podshed.kubectl("get", "--raw", proxy.format(pod["metadata"]["name"])) for pod in pods]
     served = {name for page in pages for name in re.findall(r"# TYPE (\w+)", page.stdout)}
     assert {name for rule in rules for name in re.findall(r"podshed_\w+", rule["expr"])} <= served
     manual = (CHART.parents[1] / "docs" / "operations.md").read_text()
