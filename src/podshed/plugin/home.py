@@ -69,7 +69,13 @@ async def read_state(client: Client, home: str) -> dict[str, str]:
 
 async def visible_pause(client: Client, home: str) -> Pause | None:
     """The pause in force, if there is one and the user may see it."""
-    with suppress(PodshedError):
-        pause = read_pause(await read_state(client, home))
+    try:
+        state = await read_state(client, home)
+    except ApiError as error:
+        if error.status != 403:
+            raise
+        return None
+    with suppress(PodshedError):  # doctor reports one that can't be read
+        pause = read_pause(state)
         return pause if pause and pause.until > datetime.now(UTC) else None
     return None

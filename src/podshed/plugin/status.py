@@ -1,11 +1,11 @@
 """`status`. The right to list pods in one namespace is enough."""
 
 import asyncio
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from datetime import UTC, datetime
 from typing import TypedDict
 
-from podshed.kube.client import ApiError, Client
+from podshed.kube.client import ApiError, Client, KubeError
 from podshed.kube.objects import Pod
 from podshed.kube.resources import PODS
 from podshed.kube.watching import Interrupted, Listed, watch
@@ -109,7 +109,8 @@ async def _print_changes(client: Client, choice: Choice, home: str, tracker: Tra
     while True:
         earlier = pause
         if clock() >= next_poll:
-            pause = report_pause(await visible_pause(client, home))
+            with suppress(KubeError):  # the watches report an outage
+                pause = report_pause(await visible_pause(client, home))
             next_poll = clock() + _PAUSE_POLL_SECONDS
         now = datetime.now(UTC)
         reports = tracker.changes(now)
@@ -119,6 +120,8 @@ async def _print_changes(client: Client, choice: Choice, home: str, tracker: Tra
         else:
             if pause != earlier:
                 show_pause(screen, pause, now)
+            if earlier and not pause:
+                screen.line("The pause is over.", "bold")
             if is_first and not reports:
                 warn(f"No marked pods in {place_of(client, choice)} yet.")
             table.add(reports, now)

@@ -51,6 +51,14 @@ def test_each_broken_process_is_named_with_its_fix(cluster):
         assert fix in found[name]["fix"]
     assert (found["audit-feed"]["result"], found["actions"]["result"]) == ("off", "off")
 
+    role, helper = f"{cluster.namespace}-asker", f"{cluster.namespace}-helper"
+    cluster.kubectl("create", "clusterrole", role, "--verb=create", "--resource=subjectaccessreviews")
+    cluster.cleanup.callback(cluster.kubectl, "delete", "clusterrole", role)
+    give_role(cluster, helper, role, "create subjectaccessreviews", everywhere=True)
+    give_role(cluster, helper, "view", "list pods --all-namespaces", everywhere=True)
+    found = findings(cluster, f"--podshed-namespace={cluster.namespace}", user=helper)
+    assert found["kubelets"]["message"] == "account podshed-metrics may not get nodes/metrics"
+
 
 def test_the_charts_roles_suffice_and_a_webhook_that_silently_fails_open_is_found(cluster, installation):
     doctor, admin = f"{cluster.namespace}-doctor", f"{cluster.namespace}-admin"
@@ -73,14 +81,17 @@ def test_the_charts_roles_suffice_and_a_webhook_that_silently_fails_open_is_foun
     cluster.kubectl("create", "clusterrole", role, "--verb=get", "--resource=nodes/proxy")
     cluster.cleanup.callback(cluster.kubectl, "delete", "clusterrole", role)
     give_role(cluster, "scraper", role, "get nodes --subresource=proxy", everywhere=True)
+    # The harness applies the chart again only if it sees that a Deployment has changed.
+    installation.kubectl(
+        "annotate", "--overwrite", "deployment/podshed-recorder", f"test={cluster.namespace}"
+    )
     installation.kubectl("delete", "validatingadmissionpolicybinding", "podshed-marks")
-    installation.kubectl("delete", "clusterrolebinding", "podshed-metrics")
     nowhere = '[{"op": "replace", "path": "/webhooks/0/clientConfig/service/path", "value": "/nowhere"}]'
     installation.kubectl("patch", "validatingwebhookconfiguration", "podshed", "--type=json", "-p", nowhere)
 
     def is_broken():
         found = findings(cluster)
-        expected = dict.fromkeys(("webhook", "admission-policies", "kubelets"), "failed")
+        expected = dict.fromkeys(("webhook", "admission-policies"), "failed")
         expected |= {"pause": "warning", "nodes-proxy": "warning", "certificate": "ok"}
         assert expected.items() <= results(found).items(), found
         return found
@@ -91,3 +102,6 @@ def test_the_charts_roles_suffice_and_a_webhook_that_silently_fails_open_is_foun
     assert "podshed-marks" in found["admission-policies"]["message"]
     assert plugin(cluster, "doctor", user=doctor, check=False).returncode == 1
     assert plugin(cluster, "resume", user=admin).stdout == "Evictions are resumed.\n"
+
+    installation.upgrade(wait=False)  # the fix that was named
+    wait_until(lambda: plugin(cluster, "doctor", user=doctor))
