@@ -15,7 +15,7 @@ from devtools import locks
 from devtools.shell import run, say
 
 # The one that leaves 10,000 pods to be removed comes last.
-NAMES = ["startup", "execs", "audit", "failover", "functions", "render", "actions", "scale"]
+NAMES = ["startup", "execs", "audit", "failover", "keystone", "functions", "render", "actions", "scale"]
 
 
 def machine() -> str:
