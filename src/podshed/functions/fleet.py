@@ -37,6 +37,8 @@ class FunctionPod:
         self.was_throttled = False
         self.obstacle: str | None = None
         self.failure: str | None = None
+        self.initialized = asyncio.Event()
+        """Set once only the function's container is left to start, or never will."""
         self.settled = asyncio.Event()
         """Set once it runs, or never will."""
         self.failed = asyncio.Event()
@@ -44,8 +46,8 @@ class FunctionPod:
 
     def fail(self, reason: str) -> None:
         self.failure = self.failure or reason
-        self.failed.set()
-        self.settled.set()
+        for event in (self.initialized, self.settled, self.failed):
+            event.set()
 
 
 class Fleet:
@@ -191,7 +193,10 @@ class Fleet:
                 pod.fail(reason or "its pod was deleted")
             elif podspec.is_running(found):
                 pod.is_running = True
+                pod.initialized.set()
                 pod.settled.set()
+            elif podspec.is_initialized(found):
+                pod.initialized.set()
         elif is_gone:
             self._strangers.pop(name, None)
         else:

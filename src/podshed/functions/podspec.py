@@ -140,6 +140,11 @@ def is_running(pod: Pod) -> bool:
     return any(status.name == CONTAINER and status.state.running for status in pod.status.container_statuses)
 
 
+def is_initialized(pod: Pod) -> bool:
+    found = pod.condition("Initialized")
+    return found is not None and found.status == "True"
+
+
 def obstacle(pod: Pod) -> str | None:
     """What holds the pod up, but may pass when other pods end."""
     scheduled = pod.condition("PodScheduled")

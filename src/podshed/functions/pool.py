@@ -54,7 +54,7 @@ class Pool:
     async def pod(
         self, shape: Shape, progress: Progress, *, fresh: bool = False
     ) -> AsyncIterator[FunctionPod]:
-        """A running pod, which is deleted afterwards whatever happens."""
+        """A pod that is running or about to, which is deleted afterwards whatever happens."""
         self._drop_stale()
         fitting = [] if fresh else [spare for spare in self.spares if spare.shape == shape]
         if pod := max(fitting, key=lambda spare: spare.is_running, default=None):
@@ -66,7 +66,7 @@ class Pool:
         progress.pod, progress.was_warm = pod, pod.is_running
         self._in_use[pod] = time.monotonic()
         try:
-            await self._until_running(pod)
+            await self._until_initialized(pod)
             yield pod
         finally:
             del self._in_use[pod]
@@ -128,9 +128,9 @@ class Pool:
     def _max_pods(self) -> int:
         return self._settings().max_pods
 
-    async def _until_running(self, pod: FunctionPod) -> None:
+    async def _until_initialized(self, pod: FunctionPod) -> None:
         give_up_at = 0.0
-        while not pod.settled.is_set():
+        while not pod.initialized.is_set():
             now = time.monotonic()
             if pod.obstacle and (self._drop_a_spare() or any(map(_will_make_room, self._in_use))):
                 give_up_at = now + _RECOUNT_SECONDS
@@ -140,7 +140,7 @@ class Pool:
                 raise PodshedError(pod.obstacle)
             with suppress(TimeoutError):
                 async with asyncio.timeout(0.5):
-                    await pod.settled.wait()
+                    await pod.initialized.wait()
         if pod.failure:
             raise PodshedError(pod.failure)
 

@@ -21,6 +21,7 @@ _CHUNK = 256 * 1024
 # A warm pod on a node that has gone silent still looks as if it were running.
 _WARM_CLAIM_SECONDS = 15
 _CLAIM_ATTEMPTS = 3
+_EARLY_PAUSES = (0.1, 0.05, 0.1, 0.2)
 # The kubelet reports why a container ended a second or two after its streams close.
 _DIAGNOSIS_SECONDS = 5
 
@@ -93,6 +94,18 @@ class Relay:
 
     async def _claim(self, stack: AsyncExitStack, pod: FunctionPod) -> tuple[ExecStream, str]:
         self._progress.doing = f"connecting to the pod {pod.name}"
+        # The kubelet takes an exec up to a second before it reports that the container is running.
+        for pause in _EARLY_PAUSES:
+            if await _is_set_within(pod.settled, pause):
+                break
+            with suppress(KubeError):
+                return await self._connect(stack, pod)
+        await pod.settled.wait()
+        if pod.failure and not pod.is_running:
+            raise PodshedError(pod.failure)
+        return await self._connect(stack, pod)
+
+    async def _connect(self, stack: AsyncExitStack, pod: FunctionPod) -> tuple[ExecStream, str]:
         client, namespace = self._fleet.client, self._fleet.namespace
         async with asyncio.timeout(_WARM_CLAIM_SECONDS if self._progress.was_warm else None):
             opening = open_exec(client, namespace, pod.name, podspec.CONTAINER, scripts.CLAIM)
@@ -133,15 +146,20 @@ class Relay:
         return report.code
 
 
+async def _is_set_within(event: asyncio.Event, seconds: float) -> bool:
+    with suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            await event.wait()
+    return event.is_set()
+
+
 async def _failure_of(pod: FunctionPod) -> int:
     await pod.failed.wait()
     raise PodshedError(pod.failure or "")
 
 
 async def _diagnose(pod: FunctionPod, otherwise: str) -> str:
-    with suppress(TimeoutError):
-        async with asyncio.timeout(_DIAGNOSIS_SECONDS):
-            await pod.failed.wait()
+    await _is_set_within(pod.failed, _DIAGNOSIS_SECONDS)
     if pod.failure is None:
         return otherwise
     return f"{otherwise}; {pod.failure}" if pod.failure.startswith("its pod stopped") else pod.failure

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any
@@ -14,6 +15,7 @@ from msgspec import UNSET, Meta, UnsetType, field
 
 from podshed.errors import PodshedError
 from podshed.functions.references import parse_reference
+from podshed.marks.times import parse_duration
 
 MAX_CONFIG_BYTES = 2**20
 HELPER_IMAGE = "docker.io/library/busybox:1.37.0-musl"
@@ -157,10 +159,11 @@ def read_settings(flags: Mapping[str, Any], *, lasting: bool) -> Settings:
         return value
 
     def seconds(flag: str, default: str) -> int:
-        spelled = text(flag, default, r"(?=.*[1-9])([0-9]{1,5}[hms]){1,3}", "a time such as 90s or 5m")
-        return sum(
-            int(n) * {"h": 3600, "m": 60, "s": 1}[unit] for n, unit in re.findall(r"(\d+)(.)", spelled)
-        )
+        spelled = given(flag) or default
+        with suppress(PodshedError, ValueError):
+            if count := int(parse_duration(spelled).total_seconds()):
+                return count
+        raise _unreadable(flag, spelled, "a time such as 90s or 5m")
 
     path = Path(given("config")) if given("config") else None
     roots = listed("mount_root")

@@ -106,7 +106,7 @@ async def _close(socket: aiohttp.ClientWebSocketResponse[bool]) -> None:
 
 async def _refusal(client: Client, path: str, status: int) -> ApiError:
     """aiohttp drops the body of a failed handshake. A plain request runs nothing, and keeps it."""
-    for method in ("GET", "POST"):
+    for method in ("GET", "POST") if status in (401, 403) else ():
         try:
             await client.request(method, path, into=msgspec.Raw)
         except ApiError as error:

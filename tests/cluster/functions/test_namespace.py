@@ -5,6 +5,7 @@ import json
 import pytest
 import yaml
 
+from devtools.release import CHART
 from tests.cluster.functions.rig import finish
 from tests.cluster.harness import Cluster, build, labels, name_of, run, sessions
 
@@ -61,9 +62,9 @@ def test_the_namespace_refuses_a_false_creator_and_an_unrestricted_pod(functions
     assert functions.get("quota", "podshed-functions")["spec"]["hard"]["pods"]
 
 
-def test_the_chart_grants_only_the_named_accounts_and_secrets(podshed):
+def test_the_chart_grants_only_the_named_accounts_and_secrets():
     def render(values):
-        command = ["helm", "template", "podshed", podshed.chart, "--namespace=podshed", "--values=-"]
+        command = ["helm", "template", "podshed", CHART, "--namespace=podshed", "--values=-"]
         command += ["--set=image.repository=registry.example/podshed"]
         return run(*command, stdin=json.dumps({"functions": {"enabled": True, **values}}), check=False)
 
