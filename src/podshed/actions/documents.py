@@ -47,6 +47,8 @@ def read_documents(data: bytes, name: str) -> list[Any]:
         mark = getattr(error, "problem_mark", None)
         place = f" at line {mark.line + 1}" if mark else ""
         cause = getattr(error, "problem", None) or "it is not text in UTF-8 or UTF-16"
+        if mark and b"".join(data.splitlines()[mark.line : mark.line + 1]).lstrip(b" ").startswith(b"\t"):
+            cause = "it is indented with a tab, and YAML needs spaces"
         raise PodshedError(f"{name} is not valid YAML{place}: {cause}") from None
 
 

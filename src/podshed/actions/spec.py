@@ -97,8 +97,9 @@ def action_from_file(documents: list[Any], default_namespace: str = "") -> Actio
         raise PodshedError(f"expected one ResourceAction, but found {len(documents)} documents")
     document = documents[0] if isinstance(documents[0], dict) else {}
     wanted = RESOURCE_ACTIONS
-    if (document.get("apiVersion"), document.get("kind")) != (wanted.api_version, wanted.kind):
-        raise PodshedError(f"expected apiVersion {wanted.api_version} and kind {wanted.kind}")
+    for key, value in (("kind", wanted.kind), ("apiVersion", wanted.api_version)):
+        if document.get(key) != value:
+            raise PodshedError(f"expected {key} {value}, but found {str(document.get(key, ''))[:60]!r}")
     # A saved action runs afresh, so its UID and status are left behind.
     metadata = document.get("metadata")
     namespace = metadata.get("namespace") if isinstance(metadata, dict) else None

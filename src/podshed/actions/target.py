@@ -15,6 +15,8 @@ from podshed.kube.resources import Resource
 from podshed.kube.watching import Interrupted, Listed, Removed, watch
 
 POLL_SECONDS = 1
+# A watch resumes where it broke off. But some proxies break every one, and then only a `get` gets through.
+_INTERRUPTIONS_BEFORE_A_LOOK = 5
 
 _ACCESS_REVIEWS = Resource(
     "authorization.k8s.io/v1", "selfsubjectaccessreviews", "SelfSubjectAccessReview", namespaced=False
@@ -107,8 +109,9 @@ class Target:
                                 return
                             yield found
                 except KubeError as error:
-                    may_watch = not (isinstance(error, ApiError) and error.status in (403, 405))
-            await asyncio.sleep(POLL_SECONDS)
+                    may_watch = not _is_refusal(error)
+            if not may_watch:
+                await asyncio.sleep(POLL_SECONDS)
             found = await self._retry(self._look)
 
     def explain(self, error: KubeError) -> str:
@@ -218,6 +221,7 @@ class Target:
         """None stands for gone. Starting at the object's own version misses no state, and needs no `list`."""
         name = self.name.replace("\\", "\\\\").replace(",", "\\,").replace("=", "\\=")
         where = (self._client, self._resource, self._namespace)
+        interruptions = 0
         # If that version is too old and the account may not list, an empty one starts at the present state.
         for since in (found["metadata"].get("resourceVersion", ""), ""):
             async with aclosing(
@@ -225,13 +229,19 @@ class Target:
             ) as events:
                 async for event in events:
                     if isinstance(event, Interrupted):
-                        if since and isinstance(event.error, ApiError) and event.error.status == 403:
+                        if since and _is_refusal(event.error):
                             break
-                        raise event.error
-                    if isinstance(event, Listed):
+                        interruptions += 1
+                        if _is_refusal(event.error) or interruptions >= _INTERRUPTIONS_BEFORE_A_LOOK:
+                            raise event.error
+                    elif isinstance(event, Listed):
                         yield next((_with_kind(item, self._resource) for item in event.objects), None)
                     else:
                         yield None if isinstance(event, Removed) else event.object
+
+
+def _is_refusal(error: KubeError) -> bool:
+    return isinstance(error, ApiError) and error.status in (403, 405)
 
 
 def _with_kind(item: Json, resource: Resource) -> Json:

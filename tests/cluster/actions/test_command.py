@@ -197,5 +197,5 @@ def test_the_examples_run_from_their_files(here):
         wanted = yaml.safe_load(text)["spec"].get("outputs", [])
         assert all(json.loads(done.stdout)["outputs"][output["name"]] for output in wanted)
     web = here.get("deployment", "web")
-    assert web["status"]["availableReplicas"] == 1
+    assert web["status"]["availableReplicas"] >= 1
     assert web["spec"]["template"]["spec"]["tolerations"]

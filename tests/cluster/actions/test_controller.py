@@ -9,6 +9,7 @@ from tests.cluster.actions.support import (
     EXECUTORS,
     account,
     action,
+    binding,
     config_map,
     create,
     let_controller_in,
@@ -42,7 +43,9 @@ def example(cluster, name):
 
 def test_a_pipeline_creates_a_job_and_awaits_either_outcome(podshed, cluster):
     pipeline = account(cluster, "pipeline")
-    cluster.apply(example(cluster, "opt-in.yaml"), example(cluster, "requester.yaml"))
+    cluster.apply(binding("admin", "ClusterRole", "owner"))
+    wait_until(lambda: cluster.kubectl("auth", "can-i", "create", "roles", user="owner"))
+    cluster.apply(example(cluster, "opt-in.yaml"), example(cluster, "requester.yaml"), user="owner")
     wait_until(lambda: cluster.kubectl("auth", "can-i", "impersonate", "sa/deployer", user=pipeline))
     cluster.apply(example(cluster, "migrate.yaml"), user=pipeline)
     conditions = {"successCondition": "status.succeeded > 0", "failureCondition": "status.failed > 0"}
