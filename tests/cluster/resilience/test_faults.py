@@ -1,4 +1,4 @@
-"""For a longer run: ./dev test tests/cluster/resilience --fault-seed=7 --fault-rounds=5 --timeout=0"""
+"""For a longer run: ./dev test tests/cluster/resilience --fault-seed=7 --fault-rounds=5"""
 
 import random
 from datetime import datetime
@@ -59,6 +59,7 @@ def test_an_upgrade_that_replaces_every_process_loses_no_open_session(
         cluster.wait_evicted(pod)
 
 
+@pytest.mark.timeout(0)  # every wait in it is bounded, and the number of rounds is an option
 def test_faults_lose_no_session_and_evict_nothing_wrongly(
     cluster, module_installation, next_release, pytestconfig
 ):
