@@ -2,6 +2,7 @@
 
 import signal
 
+from podshed.keystone import brake
 from tests.cluster.harness import build, holds_for, run, wait_until
 from tests.cluster.keystone.guards import (
     FINISH_WITH,
@@ -16,6 +17,12 @@ from tests.cluster.keystone.guards import (
 )
 
 
+def streak_of(installation, pod):
+    data = (installation.get("configmap", "podshed-state") or {}).get("data", {})
+    streaks = brake.decode_streaks(data.get(brake.STATE_KEY, ""))
+    return streaks.get(pod["metadata"]["ownerReferences"][0]["uid"] + "/")
+
+
 def test_an_outage_loses_no_exit_invents_none_and_stops_no_pod_from_starting(cluster, installation):
     cluster.apply(
         build.budget("budgeted", minAvailable=1),
@@ -25,14 +32,10 @@ def test_an_outage_loses_no_exit_invents_none_and_stops_no_pod_from_starting(clu
     )
     (budgeted,), (first,), (killed,) = map(cluster.ready_pods, ("budgeted", "exits", "killed"))
     make_exit(cluster, first, 42)
-    (second,) = cluster.ready_pods("exits", other_than=[first])
-    streak = cluster.get("pod", second)["metadata"]["ownerReferences"][0]["uid"]
-    wait_until(lambda: streak in str(installation.get("configmap", "podshed-state")))
+    earlier = wait_until(lambda: streak_of(installation, first))
 
     installation.kubectl("scale", "deployment", "podshed-evicter", "podshed-recorder", "--replicas=0")
-    installation.kubectl(
-        "wait", "--for=delete", "pods", "--selector=app.kubernetes.io/component in (evicter,recorder)"
-    )
+    wait_until(lambda: not installation.list("pods", "app.kubernetes.io/component in (evicter,recorder)"))
     cluster.apply(build.job("missed", build.labelled({FINISH_WITH: "main"}), build.container("proxy")))
     make_exit(cluster, budgeted, 42)
     wait_until_settled(killed)
@@ -53,9 +56,6 @@ def test_an_outage_loses_no_exit_invents_none_and_stops_no_pod_from_starting(clu
     cluster.wait_evicted(budgeted)
     assert "container guard exited with code 42" in said(cluster, "budgeted", "ForceDeleted")
     holds_for(1, lambda: is_untouched(cluster, killed))
-    # The new leader has added its own eviction to the streaks that it found, and not started afresh.
-    forced = budgeted["metadata"]["ownerReferences"][0]["uid"]
-    state = wait_until(
-        lambda: (data := str(installation.get("configmap", "podshed-state"))) and forced in data and data
-    )
-    assert streak in state
+    # The new leader adds to the brake's memory, from which only a streak that has lapsed may be missing.
+    later = wait_until(lambda: streak_of(installation, budgeted))
+    assert streak_of(installation, first) == (earlier if later.last < earlier.lapses else None)
