@@ -7,7 +7,7 @@ import urllib.request
 import pytest
 
 from tests.cluster.audit.steps import attach, attachable, recorded, time, wait_for_end
-from tests.cluster.harness import BUSYBOX, annotations, build, labels, sessions, wait_until
+from tests.cluster.harness import BUSYBOX, annotations, build, is_ready, labels, sessions, wait_until
 from tests.cluster.harness.commands import Session
 
 pytestmark = pytest.mark.usefixtures("module_podshed")
@@ -26,10 +26,6 @@ def cluster(module_cluster):
 
 def described(cluster, pod):
     return [(s["user"], s["kind"], s["container"], s["program"]) for s in recorded(cluster, pod).values()]
-
-
-def debug_patch(name):
-    return json.dumps({"spec": {"ephemeralContainers": [{"name": name, "image": BUSYBOX}]}})
 
 
 def test_attach_and_cp_are_sessions(cluster, tmp_path):
@@ -67,18 +63,21 @@ def test_a_debug_container_is_one_session_that_ends_with_the_container(cluster):
 def test_marks_that_were_copied_are_no_sessions_of_the_copy(cluster):
     [original] = cluster.start(build.pod("original"))
     cluster.exec(original, "true")
-    flags = ("--copy-to=copy", "--keep-labels", "--keep-annotations", "--profile=general")
-    cluster.kubectl("debug", "original", *flags, f"--set-image=main={BUSYBOX}")
+    # An older kubectl has neither flag. It copies annotations, but not the label that the evicter watches.
+    has_flags = "--keep-labels" in cluster.kubectl("debug", "--help").stdout
+    keep = ("--keep-labels", "--keep-annotations") if has_flags else ()
+    cluster.kubectl(
+        "debug", "original", "--copy-to=copy", "--profile=general", f"--set-image=main={BUSYBOX}", *keep
+    )
 
     def discarded():
         copy = cluster.get("pod", "copy")
         assert "podshed.dev/session" not in labels(copy)
-        assert not [key for key in annotations(copy) if "podshed.dev/" in key]
-        return True
+        assert not (has_flags and [key for key in annotations(copy) if "podshed.dev/" in key])
+        return is_ready(copy)
 
     wait_until(discarded)
     assert len(recorded(cluster, original)) == 1
-    cluster.ready_pods("original", 2)
     cluster.exec("copy", "true")
     copy = cluster.get("pod", "copy")
     assert [session["podUID"] for session in sessions(copy).values()] == [copy["metadata"]["uid"]]
@@ -86,9 +85,14 @@ def test_marks_that_were_copied_are_no_sessions_of_the_copy(cluster):
 
 def test_a_dry_run_logs_a_port_forward_and_velero_leave_no_mark(cluster):
     [before] = cluster.ready_pods("watched")
-    dry_run = ("--subresource=ephemeralcontainers", "--dry-run=server", "--output=json")
-    patch = ("patch", "pod", "watched", "--patch", debug_patch("probe"), *dry_run)
-    assert json.loads(cluster.kubectl(*patch).stdout)["spec"]["ephemeralContainers"]
+    debugged = {
+        **before,
+        "metadata": {"name": "watched"},
+        "spec": {**before["spec"], "ephemeralContainers": [{"name": "probe", "image": BUSYBOX}]},
+    }
+    path = f"/api/v1/namespaces/{cluster.namespace}/pods/watched/ephemeralcontainers?dryRun=All"
+    answer = cluster.kubectl("replace", "--raw", path, "--filename=-", stdin=json.dumps(debugged)).stdout
+    assert json.loads(answer)["spec"]["ephemeralContainers"]
     assert cluster.kubectl("logs", "watched").stdout == "serving\n"
 
     forward = Session(cluster.command("port-forward", "watched", ":8000"))

@@ -197,3 +197,9 @@ def test_a_gke_entry_that_is_both_first_and_last_ends_nothing():
 
 def test_an_event_that_is_printed_by_mistake_shows_no_arguments():
     assert "hunter2" not in repr(read(lines([event(command=["psql", "hunter2"])])))
+
+
+@pytest.mark.parametrize("code", [403.0, "403"])
+def test_a_status_code_that_a_shipper_has_retyped_is_still_understood(code):
+    [found], _ = read(lines([event(session="a", code=code)]))
+    assert found.refused

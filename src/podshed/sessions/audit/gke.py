@@ -44,7 +44,7 @@ class _Entry(Fields, frozen=True):
 
 def as_audit_event(document: dict[str, Any]) -> dict[str, Any]:
     """Empty for an entry that is about no pod. Raises msgspec.ValidationError."""
-    entry = msgspec.convert(document, _Entry)
+    entry = msgspec.convert(document, _Entry, strict=False)
     payload, operation = entry.proto_payload, entry.operation
     resource = _RESOURCE.fullmatch(payload.resource_name)
     if not resource or not payload.method_name.startswith("io.k8s.core.v1.pods."):

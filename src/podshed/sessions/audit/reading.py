@@ -89,7 +89,7 @@ def _event(document: dict[str, Any]) -> AuditEvent | None:
         return None
     if target.get("resource") != "pods" or str(target.get("subresource")) not in KINDS:
         return None
-    event = msgspec.convert(document, AuditEvent)
+    event = msgspec.convert(document, AuditEvent, strict=False)  # some shippers write 101 as 101.0 or "101"
     own = {key: text for key, text in (event.annotations or {}).items() if key in SESSION_KEYS + SKIPPED_KEYS}
     event = msgspec.structs.replace(event, annotations=own)
     # Fail here, for this record alone, on a time out of range or text that isn't Unicode.
