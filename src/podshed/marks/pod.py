@@ -67,7 +67,7 @@ class Marks:
 
     def with_origin(self, metadata: Metadata) -> "Marks":
         """Note the pod's owner if this is its first mark, and forget it with the last."""
-        if not self.marked:
+        if not self.marked and not self.state.surge:
             return self.with_state(origin=None)
         if self.state.origin:
             return self

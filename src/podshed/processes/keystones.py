@@ -12,11 +12,12 @@ from podshed.keystone import brake
 from podshed.keystone.exits import belongs_to_job, describe, with_exit
 from podshed.keystone.finishing import missed
 from podshed.keystone.labels import mistakes
+from podshed.kube.applying import apply_key
 from podshed.kube.client import Client, KubeError
 from podshed.kube.events import Events, reference
 from podshed.kube.leasing import Lease
 from podshed.kube.objects import Owner, Pod
-from podshed.kube.resources import CONFIG_MAPS, PODS
+from podshed.kube.resources import PODS
 from podshed.marks.pause import STATE_CONFIG_MAP
 from podshed.marks.pod import Marks
 from podshed.marks.records import KeystoneExit
@@ -164,24 +165,9 @@ class _BrakeMemory:
             self._saving = False
 
     async def _write(self, streaks: brake.Streaks) -> None:
-        manifest = {
-            "apiVersion": CONFIG_MAPS.api_version,
-            "kind": CONFIG_MAPS.kind,
-            "metadata": {"name": STATE_CONFIG_MAP},
-            "data": {brake.STATE_KEY: brake.encode_streaks(streaks)},
-        }
         self._lease.check()
-        # An apply creates the ConfigMap if need be, and leaves other managers' keys, such as a pause, alone.
-        await self._client.patch(
-            CONFIG_MAPS,
-            self._namespace,
-            STATE_CONFIG_MAP,
-            manifest,
-            into=msgspec.Raw,
-            how="apply",
-            fieldManager="podshed-keystones",
-            force="true",
-        )
+        text = brake.encode_streaks(streaks)
+        await apply_key(self._client, self._namespace, STATE_CONFIG_MAP, brake.STATE_KEY, text)
 
 
 def _log(event: str, pod: Pod, **fields: object) -> None:

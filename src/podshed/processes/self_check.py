@@ -6,8 +6,8 @@ from collections.abc import Callable, Mapping
 import msgspec
 import structlog
 
+from podshed.kube.applying import apply_key
 from podshed.kube.client import Client, KubeError
-from podshed.kube.resources import CONFIG_MAPS
 from podshed.marks.pause import STATE_CONFIG_MAP
 from podshed.sessions.streams import Kubelets
 
@@ -25,18 +25,8 @@ async def check_kubelet(
         error = (await kubelets.read(node)).error
         result = msgspec.json.encode({"node": node, "error": error}).decode()
         if state().get(KUBELET_KEY) != result:
-            body = {
-                "apiVersion": "v1",
-                "kind": "ConfigMap",
-                "metadata": {"name": STATE_CONFIG_MAP},
-                "data": {KUBELET_KEY: result},
-            }
             try:
-                # Applying removes its manager's other keys, so this key has a manager to itself.
-                options = {"fieldManager": "podshed-kubelet-check", "force": "true"}
-                await client.patch(
-                    CONFIG_MAPS, namespace, STATE_CONFIG_MAP, body, into=msgspec.Raw, how="apply", **options
-                )
+                await apply_key(client, namespace, STATE_CONFIG_MAP, KUBELET_KEY, result)
             except KubeError as failure:
                 error = str(failure)
                 log.warning("can't store the kubelet check", error=error)
