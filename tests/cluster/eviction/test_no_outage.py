@@ -1,0 +1,103 @@
+import json
+import subprocess
+from contextlib import contextmanager
+from tempfile import TemporaryFile
+
+import pytest
+
+from tests.cluster.eviction.steps import GATED, mark, name, pending, set_ready, stay, taint, wait_blocked
+from tests.cluster.harness import audit_log, build, holds_for, wait_until
+from tests.cluster.harness.namespace import is_ready
+
+pytestmark = pytest.mark.usefixtures("podshed")
+
+
+@contextmanager
+def ready_counts(cluster, size):
+    """Afterwards the list holds the number of ready pods after every change that the API server saw."""
+    counts, ready = [], {}
+    url = f"/api/v1/namespaces/{cluster.namespace}/pods?watch=true"
+    with TemporaryFile() as output:
+        with subprocess.Popen(cluster.command("get", "--raw", url), stdout=output) as watch:
+            try:
+                wait_until(lambda: output.tell())
+                yield counts
+            finally:
+                watch.kill()
+        output.seek(0)
+        for event in (json.loads(line) for line in output if line.endswith(b"\n")):
+            ready[event["object"]["metadata"]["uid"]] = event["type"] != "DELETED" and is_ready(
+                event["object"]
+            )
+            counts.append(sum(ready.values()))
+    del counts[: size - 1]  # the watch starts by telling of each pod in turn
+
+
+def test_ten_tainted_replicas_without_a_budget_never_have_fewer_than_nine_ready(cluster):
+    pods = cluster.start(build.deployment("web", replicas=10))
+    with ready_counts(cluster, 10) as counts:
+        taint(cluster, *pods)
+        cluster.ready_pods("web", 10, other_than=pods, timeout=240)
+    assert counts[0] == 10
+    assert min(counts) == 9
+
+
+def test_a_stateful_set_loses_one_pod_at_a_time(cluster):
+    pods = cluster.start(build.stateful_set("db", replicas=3, podManagementPolicy="Parallel"))
+    with ready_counts(cluster, 3) as counts:
+        taint(cluster, *pods)
+        cluster.ready_pods("db", 3, other_than=pods, timeout=150)
+    assert min(counts) == 2
+
+
+def test_a_daemon_sets_pod_is_replaced(cluster):
+    [pod] = cluster.start(build.daemon_set("agent"))
+    taint(cluster, pod)
+    cluster.ready_pods("agent", other_than=[pod])
+
+
+def test_the_next_pod_waits_for_the_replacement_but_an_unready_one_need_not(cluster):
+    first, second, unready = pods = pending(cluster, build.deployment("web", GATED, replicas=3))
+    set_ready(cluster, first, True)
+    set_ready(cluster, second, True)
+    taint(cluster, first)
+    wait_blocked(cluster, first, "waiting until the other pods of Deployment web are ready")
+    taint(cluster, unready)
+    cluster.wait_evicted(unready)
+    stay(cluster, first, second)
+
+    [replacement] = wait_until(lambda: [p for p in cluster.list("pods") if name(p) not in map(name, pods)])
+    set_ready(cluster, replacement, True)
+    cluster.wait_evicted(first)
+
+
+def test_a_budget_holds_is_reported_once_and_delays_no_other_workload(cluster, podshed):
+    cluster.apply(build.budget("strict", maxUnavailable=0))
+    pods = cluster.start(build.deployment("strict", replicas=2))
+    taint(cluster, *pods)
+    for pod in pods:
+        wait_blocked(cluster, pod, "disruption budget strict allows no eviction now")
+    assert podshed.metric("evicter", "podshed_blocked_pods", source="taint", cause="budget") >= 1
+
+    [free] = pending(cluster, build.deployment("free", build.unscheduled()))
+    versions = [cluster.current(pod)["metadata"]["resourceVersion"] for pod in pods]
+    taint(cluster, free)
+    cluster.wait_evicted(free)
+    holds_for(3, lambda: [cluster.current(pod)["metadata"]["resourceVersion"] for pod in pods] == versions)
+    tries = [e for e in audit_log(cluster.namespace, "eviction") if e["objectRef"]["name"] == name(pods[0])]
+    assert len(tries) > 2
+    assert all("dryRun" in event["requestURI"] for event in tries)
+    assert len(cluster.events(pods[0], "EvictionBlocked")) == 1
+    assert "claimed" not in mark(cluster, pods[0], "state")
+
+    cluster.apply(build.budget("strict", maxUnavailable=1))
+    cluster.ready_pods("strict", 2, other_than=pods)
+
+
+def test_a_pod_under_two_budgets_says_so(cluster):
+    second = build.budget("web", maxUnavailable=1)
+    second["metadata"]["name"] = "second"
+    cluster.apply(build.budget("web", maxUnavailable=1), second)
+    pod, _ = cluster.start(build.deployment("web", replicas=2))
+    taint(cluster, pod)
+    wait_blocked(cluster, pod, "more than one disruption budget")

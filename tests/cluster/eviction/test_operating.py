@@ -1,0 +1,112 @@
+import json
+from itertools import pairwise
+
+from tests.cluster.eviction.steps import (
+    assert_back_in_its_replica_set,
+    in_time,
+    name,
+    pause,
+    pending,
+    set_ready,
+    start_surge,
+    taint,
+    wait_blocked,
+)
+from tests.cluster.harness import audit_log, build, wait_until
+from tests.cluster.harness.node import evictions
+
+IDLE = build.unscheduled()
+
+
+def test_a_pause_stops_everything_and_the_backlog_then_leaves_at_the_normal_pace(cluster, installation):
+    before = {name(pod) for pod in installation.pods("evicter")}
+    installation.upgrade({"policy": {"evictionsPerMinute": 40}})
+    assert {name(pod) for pod in installation.pods("evicter")} == before
+    surging, _ = start_surge(cluster)
+    pause(installation, in_time(hours=1))
+    assert_back_in_its_replica_set(cluster, surging)
+    cluster.kubectl("delete", "deployment", "web")
+
+    pods = [pending(cluster, build.deployment(f"app-{n}", IDLE))[0] for n in range(4)]
+    taint(cluster, *pods)
+    for pod in pods:
+        wait_blocked(cluster, pod, "evictions are paused by oncall")
+    assert installation.metric("evicter", "podshed_paused") == 1
+    assert not evictions(cluster.namespace)
+
+    pause(installation, in_time(seconds=2))  # a pause runs out by itself
+    times = wait_until(lambda: len(found := evictions(cluster.namespace)) == 4 and sorted(found.values()))
+    assert (times[-1] - times[0]).total_seconds() > 3  # three gaps of 1.5 s, less any delay of the first
+    assert all(earlier < later for earlier, later in pairwise(times))
+
+
+def test_a_bad_policy_is_named_and_the_last_good_one_stays(cluster, installation):
+    stored = installation.get("configmap", "podshed-policy")["data"]
+    installation.patch("configmap", "podshed-policy", {"data": {"policy.json": '{"lingre": "1h"}'}})
+    try:
+        [event, *_] = wait_until(lambda: installation.events("podshed-policy", "PolicyRefused"))
+        assert "policy.lingre: no such key; did you mean linger?" in event["message"]
+        wait_until(lambda: installation.metric("evicter", "podshed_policy_valid") == 0)
+        [pod] = pending(cluster, build.deployment("web", IDLE))
+        taint(cluster, pod)
+        cluster.wait_evicted(pod)
+    finally:
+        installation.patch("configmap", "podshed-policy", {"data": stored})
+
+
+def test_force_after_deletes_what_a_budget_has_blocked_that_long(cluster, installation):
+    installation.upgrade({"policy": {"forceAfter": "5s"}})
+    cluster.apply(build.budget("strict", maxUnavailable=0))
+    pod, other = cluster.start(build.deployment("strict", replicas=2))
+    taint(cluster, pod)
+    cluster.wait_evicted(pod)
+    [blocked] = cluster.events(pod, "EvictionBlocked")
+    assert "the pod will be deleted at" in blocked["message"]
+    assert wait_until(lambda: cluster.events("strict", "ForceDeleted"))
+    assert cluster.current(other)
+
+
+def test_missing_rights_have_their_own_message(cluster, installation):
+    role = next(
+        role
+        for role in installation.list("clusterroles")
+        if "pods/eviction" in json.dumps(role) and "podshed" in name(role)
+    )
+    lacking = [rule for rule in role["rules"] if "pods/eviction" not in rule["resources"]]
+    installation.patch("clusterrole", role, {"rules": lacking})
+    try:
+        [pod] = pending(cluster, build.deployment("web", IDLE))
+        taint(cluster, pod)
+        assert "pods/eviction" in wait_blocked(cluster, pod, "podshed lacks a right")
+    finally:
+        installation.patch("clusterrole", role, {"rules": role["rules"]})
+    cluster.wait_evicted(pod)
+
+
+def test_killing_the_leader_half_way_loses_nothing(cluster, installation):
+    surging, replacement = start_surge(cluster)
+    [entered] = cluster.start(build.stateful_set("db"))
+    shell = cluster.open_session(entered)
+    installation.kill(installation.leader())
+    shell.end()
+    set_ready(cluster, replacement, True)
+    cluster.wait_evicted(surging)
+    cluster.wait_evicted(entered)
+    assert cluster.current(replacement)
+
+
+def test_a_leader_that_wakes_up_after_its_lease_does_nothing(cluster, installation):
+    old = installation.leader()
+    [pod] = pending(cluster, build.deployment("web", IDLE))
+    with installation.frozen(old):
+        taint(cluster, pod)  # the frozen leader finds this in its watch when it wakes
+        installation.leader(other_than=old)
+        cluster.wait_evicted(pod)
+    wait_until(lambda: "lost the lease" in installation.kubectl("logs", name(old)).stdout)
+    assert installation.metric(old, "podshed_leader") == 0
+    actors = {
+        event["user"].get("extra", {}).get("authentication.kubernetes.io/pod-name", [""])[0]
+        for event in audit_log(cluster.namespace)
+        if event["user"]["username"].endswith(":podshed-evicter")
+    }
+    assert actors == {name(installation.leader())}

@@ -1,0 +1,105 @@
+import asyncio
+from contextlib import aclosing, asynccontextmanager, suppress
+from dataclasses import replace
+from urllib.parse import urlsplit
+
+from podshed.kube import watching
+from podshed.kube.client import Client, Json
+from podshed.kube.config import load_config
+from podshed.kube.objects import ConfigMap
+from podshed.kube.resources import CONFIG_MAPS
+from podshed.kube.watching import Changed, Interrupted, Listed, Mirror, Removed, watch
+
+
+async def create(client, cluster, name, **data):
+    body = {"metadata": {"name": name, "labels": {"watched": "yes"}}, "data": data}
+    return await client.create(CONFIG_MAPS, cluster.namespace, body, into=Json)
+
+
+async def test_a_watch_from_a_version_that_is_too_old_lists_again(cluster):
+    async with Client(load_config()) as client:
+        await create(client, cluster, "one")
+        events = watch(client, CONFIG_MAPS, cluster.namespace, into=ConfigMap, labels="watched", since="1")
+        async with aclosing(events):
+            first = await anext(events)
+            assert isinstance(first, Listed)
+            assert [found.metadata.name for found in first.objects] == ["one"]
+
+            await create(client, cluster, "large", text="x" * 900_000)
+            changed = await anext(events)
+            assert isinstance(changed, Changed)
+            assert len(changed.object.data["text"]) == 900_000
+            await client.delete(CONFIG_MAPS, cluster.namespace, "one")
+            assert isinstance(await anext(events), Removed)
+
+
+@asynccontextmanager
+async def relay(server):
+    """A TCP relay to the API server. Emptying the set makes its open connections fall silent."""
+    speaking, tasks = set(), set()
+
+    async def pump(reader, writer, connection):
+        with suppress(ConnectionError):
+            while data := await reader.read(65536):
+                if connection in speaking:
+                    writer.write(data)
+
+    async def accept(reader, writer):
+        tasks.add(asyncio.current_task())
+        far_reader, far_writer = await asyncio.open_connection(server.hostname, server.port)
+        speaking.add(writer)
+        try:
+            await asyncio.gather(pump(reader, far_writer, writer), pump(far_reader, writer, writer))
+        finally:
+            writer.close()
+            far_writer.close()
+
+    listener = await asyncio.start_server(accept, "127.0.0.1", 0)
+    try:
+        yield listener.sockets[0].getsockname()[1], speaking
+    finally:
+        listener.close()
+        for task in tasks:
+            task.cancel()
+
+
+async def test_a_watch_that_falls_silent_recovers_and_misses_nothing(cluster, monkeypatch):
+    monkeypatch.setattr(watching, "WATCH_SECONDS", 1)
+    monkeypatch.setattr(watching, "SILENCE_MARGIN_SECONDS", 2)
+    config, changes = load_config(), asyncio.Queue()
+    async with (
+        relay(urlsplit(config.server)) as (port, speaking),
+        Client(config) as direct,
+        Client(replace(config, server=f"https://127.0.0.1:{port}")) as relayed,
+    ):
+        await create(direct, cluster, "old")
+        mirror = Mirror(
+            relayed,
+            CONFIG_MAPS,
+            cluster.namespace,
+            into=ConfigMap,
+            on_change=changes.put_nowait,
+            labels="watched",
+        )
+        running = asyncio.create_task(mirror.run())
+        await changes.get()
+        await create(direct, cluster, "heard")
+        await changes.get()
+
+        speaking.clear()
+        await direct.delete(CONFIG_MAPS, cluster.namespace, "old")
+        await create(direct, cluster, "new")
+        assert [(await changes.get()).metadata.name for _ in range(2)] == ["old", "new"]
+        assert {found.metadata.name for found in mirror.objects.values()} == {"heard", "new"}
+        assert mirror.error is None
+        running.cancel()
+        await asyncio.wait([running])
+
+
+async def test_a_refused_watch_says_why(cluster):
+    async with Client(replace(load_config(), as_user="nobody")) as client:
+        events = watch(client, CONFIG_MAPS, cluster.namespace, into=ConfigMap)
+        async with aclosing(events):
+            event = await anext(events)
+    assert isinstance(event, Interrupted)
+    assert "cannot list" in str(event.error)
