@@ -38,8 +38,8 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata: {name: deployer, namespace: shop}
 rules:
-  - {apiGroups: [batch], resources: [jobs], verbs: [create, get, watch]}
-  - {apiGroups: [apps], resources: [deployments], verbs: [patch, get, watch]}
+  - {apiGroups: [batch], resources: [jobs], verbs: [create, get, list, watch]}
+  - {apiGroups: [apps], resources: [deployments], verbs: [patch, get, list, watch]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

@@ -218,26 +218,27 @@ class Target:
         return await self._client.request(method, path, body=body, params=_WRITE_OPTIONS, into=Json)
 
     async def _changes_after(self, found: Json) -> AsyncGenerator[Json | None, None]:
-        """None stands for gone. Starting at the object's own version misses no state, and needs no `list`."""
+        """None stands for gone. It misses no state, and lists only if the object's version is too old."""
         name = self.name.replace("\\", "\\\\").replace(",", "\\,").replace("=", "\\=")
-        where = (self._client, self._resource, self._namespace)
+        events = watch(
+            self._client,
+            self._resource,
+            self._namespace,
+            into=Json,
+            fields=f"metadata.name={name}",
+            since=found["metadata"].get("resourceVersion"),
+        )
         interruptions = 0
-        # If that version is too old and the account may not list, an empty one starts at the present state.
-        for since in (found["metadata"].get("resourceVersion", ""), ""):
-            async with aclosing(
-                watch(*where, into=Json, fields=f"metadata.name={name}", since=since)
-            ) as events:
-                async for event in events:
-                    if isinstance(event, Interrupted):
-                        if since and _is_refusal(event.error):
-                            break
-                        interruptions += 1
-                        if _is_refusal(event.error) or interruptions >= _INTERRUPTIONS_BEFORE_A_LOOK:
-                            raise event.error
-                    elif isinstance(event, Listed):
-                        yield next((_with_kind(item, self._resource) for item in event.objects), None)
-                    else:
-                        yield None if isinstance(event, Removed) else event.object
+        async with aclosing(events):
+            async for event in events:
+                if isinstance(event, Interrupted):
+                    interruptions += 1
+                    if _is_refusal(event.error) or interruptions >= _INTERRUPTIONS_BEFORE_A_LOOK:
+                        raise event.error
+                elif isinstance(event, Listed):
+                    yield next((_with_kind(item, self._resource) for item in event.objects), None)
+                else:
+                    yield None if isinstance(event, Removed) else event.object
 
 
 def _is_refusal(error: KubeError) -> bool:

@@ -60,10 +60,11 @@ async def test_a_watch_sees_even_a_state_that_has_passed(here, never_polls, verb
     assert result.message.endswith("met the failure condition data.state == broken: data.state is broken")
 
 
-@pytest.mark.parametrize("verbs", [["get", "watch"], ["get", "watch", "list"]])
-async def test_an_object_older_than_the_servers_memory_is_still_watched(
-    here, never_polls, verbs, monkeypatch
+@pytest.mark.parametrize(("verbs", "poll_seconds"), [(["get", "watch"], 1), (["get", "watch", "list"], 3600)])
+async def test_an_object_older_than_the_servers_memory_is_still_awaited(
+    here, verbs, poll_seconds, monkeypatch
 ):
+    monkeypatch.setattr(target, "POLL_SECONDS", poll_seconds)
     name = "old-" + "-".join(verbs)
     here.apply(config_map(name, state="new"))
     here.allow(account(here, name), verbs, ["configmaps"])
