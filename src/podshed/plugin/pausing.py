@@ -7,6 +7,7 @@ from datetime import UTC, datetime, timedelta
 import msgspec
 
 from podshed.errors import PodshedError
+from podshed.kube.applying import apply_key
 from podshed.kube.client import ApiError, Client
 from podshed.kube.objects import Object
 from podshed.kube.resources import CONFIG_MAPS
@@ -18,31 +19,14 @@ from podshed.plugin.home import find_home, read_state, visible_pause
 from podshed.plugin.printing import print_json, say
 from podshed.plugin.reports import report_pause
 
-_MANAGER = "kubectl-podshed"
-
 
 async def pause(client: Client, fallback: str, span: timedelta, reason: str, *, as_json: bool) -> None:
     home = await _installed_home(client, fallback)
     earlier = await visible_pause(client, home)
     user = await client.username()
     record = Pause((datetime.now(UTC) + span).replace(microsecond=0), bounded(user), reason)
-    body = {
-        "apiVersion": CONFIG_MAPS.api_version,
-        "kind": CONFIG_MAPS.kind,
-        "metadata": {"name": STATE_CONFIG_MAP},
-        "data": {PAUSE_KEY: msgspec.json.encode(record).decode()},
-    }
     with _naming_the_role():
-        await client.patch(
-            CONFIG_MAPS,
-            home,
-            STATE_CONFIG_MAP,
-            body,
-            into=Object,
-            how="apply",
-            force="true",
-            fieldManager=_MANAGER,
-        )
+        await apply_key(client, home, STATE_CONFIG_MAP, PAUSE_KEY, msgspec.json.encode(record).decode())
     if as_json:
         print_json({"pause": report_pause(record)})
         return
@@ -57,7 +41,7 @@ async def resume(client: Client, fallback: str, *, as_json: bool) -> None:
     with _naming_the_role():
         if PAUSE_KEY in await read_state(client, home):  # also one that has run out, or can't be read
             body = {"data": {PAUSE_KEY: None}}
-            await client.patch(CONFIG_MAPS, home, STATE_CONFIG_MAP, body, into=Object, fieldManager=_MANAGER)
+            await client.patch(CONFIG_MAPS, home, STATE_CONFIG_MAP, body, into=Object)
     if as_json:
         print_json({"pause": None})
     else:
