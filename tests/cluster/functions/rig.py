@@ -85,6 +85,8 @@ class Broker:
         self.cluster.cleanup.callback(process.kill)
 
         def its_pod():
+            if process.poll() is not None:
+                raise RuntimeError(f"the call ended early: {finish(process).stderr.decode()}")
             for pod in self.pods("Running"):
                 if pod["spec"]["containers"][0].get("workingDir") == f"/{marker}":
                     self.cluster.exec(pod, "ls", f"/tmp/{marker}", container="function")
