@@ -56,13 +56,18 @@ class Session:
     def is_open(self):
         return self.process.poll() is None
 
-    def send(self, line):
+    def send(self, line, timeout=PATIENCE):
         """Run a line in the shell, and return what it printed."""
         self._sent += 1
         end, before = f"<end {self._sent}>\n", len(self.output)
         with suppress(BrokenPipeError):  # reported below, with kubectl's reason
             os.write(self.process.stdin.fileno(), f"{line}\necho '<end {self._sent}>'\n".encode())
-        wait_until(lambda: end in self.output or not self.is_open, "the shell's answer", interval=0.05)
+        wait_until(
+            lambda: end in self.output or not self.is_open,
+            "the shell's answer",
+            timeout=timeout,
+            interval=0.05,
+        )
         assert end in self.output, f"kubectl exited with {self.process.returncode}: {self.output}"
         return self.output[before:].partition(end)[0]
 

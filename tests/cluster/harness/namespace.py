@@ -136,13 +136,17 @@ class Cluster:
         where = [f"--container={container}"] if container else []
         return self.kubectl("exec", name_of(pod), *where, "--", *command, env=protocol(spdy), **options)
 
-    def open_session(self, pod, *, container=None, spdy=False, user=None, groups=()):
+    def open_session(self, pod, *, container=None, spdy=False, user=None, groups=(), timeout=PATIENCE):
         """Return once a shell in the pod has answered. It is killed when the test ends."""
         where = [f"--container={container}"] if container else []
         command = self.command("exec", "--stdin", name_of(pod), *where, "--", "sh", user=user, groups=groups)
         session = Session(command, protocol(spdy))
         self.cleanup.callback(session.kill)
-        session.send("true")
+        try:
+            session.send("true", timeout)
+        except AssertionError:
+            session.kill()  # an open stream would hide the end of every session on the node
+            raise
         return session
 
     def allow(self, user, verbs, resources, api_groups=("",)):

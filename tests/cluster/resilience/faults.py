@@ -12,6 +12,7 @@ from tests.cluster.harness import Session, build, labels, name_of, sessions, wai
 from tests.cluster.harness.node import process_of
 
 FAULTS = ["kill_recorders", "kill_leader", "freeze_leader", "restart_api_server", "restart_kubelet"]
+LINGER_AND_SETTLE = 7
 WEB_REPLICAS = 4
 WORKLOADS = [
     build.deployment("web", replicas=WEB_REPLICAS),
@@ -32,11 +33,13 @@ def plan(seed, rounds):
     for _ in range(rounds):
         trip_before = choose.choice(FAULTS)
         in_flight = choose.sample(FAULTS, 3)
+        watched = choose.sample(FAULTS, 2)
         for fault in choose.sample(FAULTS, len(FAULTS)):
             steps += choose.sample(["open", "open", "close"], 3)
             steps += ["lull", "open"] * (fault in in_flight)
             steps += ["trip_keystone"] * (fault == trip_before)
-            steps += [fault, *choose.sample(["open", "close", "close"], 3)]
+            steps += [fault, *["open_on_web", "stay"] * (fault in watched)]
+            steps += choose.sample(["open", "close", "close"], 3)
     return steps
 
 
@@ -58,6 +61,7 @@ class FaultRun:
     touched: set = field(default_factory=set)  # names; an exec that fails may still have marked its pod
     tripped: list = field(default_factory=list)
     attempts: int = 0
+    leaderless_until: float = 0
 
     def open(self, app=None):
         """A refused user tries again."""
@@ -87,10 +91,18 @@ class FaultRun:
         user = f"user-{self.attempts}"
         self.touched.add(name_of(pod))
         spdy = self.choose.random() < 0.5
-        return pod, self.cluster.open_session(pod, spdy=spdy, user=user, groups=["system:masters"]), user
+        shell = self.cluster.open_session(pod, spdy=spdy, user=user, groups=["system:masters"], timeout=15)
+        return pod, shell, user
 
     def open_on_database(self):
         self.open("database")
+
+    def open_on_web(self):
+        self.open("web")
+
+    def stay(self):
+        """Keep sessions open for as long as a leader would need to take over and evict under them."""
+        time.sleep(max(self.leaderless_until - time.monotonic(), 0) + LINGER_AND_SETTLE + 2)
 
     def close(self):
         if self._open_visits():
@@ -126,12 +138,14 @@ class FaultRun:
 
     def kill_leader(self):
         self.installation.kill(self.installation.leader())
+        self.leaderless_until = time.monotonic() + LEASE_SECONDS
 
     def freeze_leader(self):
         """The run goes on meanwhile, so the leader wakes up to a world that has changed."""
         process = self.installation.signal(self.installation.leader(), signal.SIGSTOP)
         thaw = threading.Timer(LEASE_SECONDS + 5, process.signal, [signal.SIGCONT])
         thaw.start()
+        self.leaderless_until = time.monotonic() + LEASE_SECONDS
         self.cluster.cleanup.callback(thaw.join)
 
     def restart_api_server(self):

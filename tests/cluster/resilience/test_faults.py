@@ -11,7 +11,6 @@ from tests.cluster.resilience import faults
 
 # Kubernetes may hold a unit of a disruption budget for 120 s after an eviction that was cut short.
 SETTLED = 240
-LINGER_AND_SETTLE = 7
 
 
 @pytest.fixture(scope="module")
@@ -50,7 +49,7 @@ def test_an_upgrade_that_replaces_every_process_loses_no_open_session(
     installation.upgrade(next_release)
 
     assert not old & {name_of(pod) for part in ("recorder", "evicter") for pod in installation.pods(part)}
-    holds_for(LINGER_AND_SETTLE, lambda: all(cluster.current(pod) for pod in pods))
+    holds_for(faults.LINGER_AND_SETTLE, lambda: all(cluster.current(pod) for pod in pods))
     for pod, shell, before in zip(pods, shells, records, strict=True):
         now = cluster.current(pod)
         assert (labels(now)["podshed.dev/session"], sessions(now)) == ("active", before)
