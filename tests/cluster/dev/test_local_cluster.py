@@ -29,7 +29,9 @@ def test_an_accounts_kubeconfig_has_only_that_accounts_rights(cluster):
 
 def test_the_cluster_has_no_route_out():
     routes = json.loads(run("ip", "-json", "route").stdout)
-    assert {route["dst"] for route in routes} == {"10.244.0.0/22", "10.96.0.0/16"}
+    # podman may add a bridge of its own, so don't expect an exact list.
+    assert "10.244.0.0/22" in [route["dst"] for route in routes]
+    assert [route for route in routes if route["dst"] == "default" or "gateway" in route] == []
 
 
 def test_dev_run_keeps_the_callers_folder_stdin_and_exit_code(tmp_path):
