@@ -81,7 +81,7 @@ def test_a_manifest_may_hold_documents_and_lists():
         ({"manifest": MAP.replace("name: a", "name: 1")}, "Put it in quotes"),
         ({"manifest": MAP.replace("name", "generateName")}, "Only action create takes a generateName"),
         ({"manifest": "kind: A\nkind: B"}, "twice"),
-        ({"manifest": "a:\n\tb: 1"}, "line 2: it is indented with a tab"),
+        ({"manifest": "a:\n\tb: 1"}, "2: this line is indented with a tab"),
         ({"timeout": "ten"}, "not a duration"),
         ({"timeout": "0s"}, "above zero"),
         ({"mergeStrategy": "merge"}, "only for action patch"),
