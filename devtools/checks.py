@@ -16,7 +16,7 @@ WITHOUT_CLUSTER = [
     ["lint-imports"],
     ["pytest", "-q", "-n", "2", "tests", "--ignore=tests/cluster"],
 ]
-_CLUSTER_TESTS = ["pytest", "-q", "--durations=10", "tests/cluster"]
+_CLUSTER_TESTS = ["pytest", "-q", "tests/cluster"]
 ON_CLUSTER = [
     # A file's tests stay on one worker, so they can share its pods.
     [*_CLUSTER_TESTS, "-m", "not exclusive", "-n", "4", "--dist=loadfile"],

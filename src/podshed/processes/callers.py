@@ -1,7 +1,7 @@
 """Telling the API server from anybody else who can reach the webhooks, and so could make up a session.
 
-By default the API server shows a webhook no credentials. So the chart ends each webhook's path in a key, which
-the recorder reads from the same configuration. Where the API server has a client certificate, that is checked too.
+By default the API server shows a webhook no credentials. So the chart ends each webhook's path in a key,
+which the recorder reads from the same configuration. A client certificate, if one is set up, is checked too.
 """
 
 import hmac
