@@ -1,6 +1,7 @@
 """A function call against podman and `kubectl run`, as whole processes on 10 kB of input."""
 
 import json
+import random
 import secrets
 import statistics
 import tempfile
@@ -28,11 +29,12 @@ def measure(scale: float) -> Iterator[Row]:
         yield _warm(broker, rounds=max(2, round(9 * scale)))
         yield _burst(broker, calls=max(5, round(50 * scale)))
         broker.stop()
-        yield _cold(functions, scratch, rounds=max(1, round(5 * scale)))
+        yield _cold(functions, scratch, rounds=max(1, round(11 * scale)))
 
 
 def _seconds(call: Callable[[], Any], *, exact: bool = True) -> float:
-    time.sleep(SETTLE_SECONDS)
+    # The kubelet looks at its containers once a second. A fixed pause would meet it in one phase each time.
+    time.sleep(SETTLE_SECONDS + random.random())
     started = time.perf_counter()
     done = call()
     took = time.perf_counter() - started

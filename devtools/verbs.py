@@ -1,6 +1,7 @@
 """The verbs of ./dev."""
 
 import argparse
+import compileall
 import os
 import re
 import shutil
@@ -17,6 +18,8 @@ from devtools.shell import DevError, say
 
 def up(*, kubernetes: str | None = None, audit: bool = False, cluster_only: bool = False) -> None:
     """Once podshed is installed, this process is on the cluster's network."""
+    # As pip does for a wheel. Where Python may write no bytecode, each command would compile podshed anew.
+    compileall.compile_dir(CHECKOUT / "src", quiet=2)
     _become_root()
     os.umask(0o022)  # files end up in images, which other users run
     with locks.only_one(f"{CLUSTER_NAME}.cluster"):

@@ -1,5 +1,6 @@
 """The entry point of `podshed` and `kubectl-podshed`. Only the command that was asked for is imported."""
 
+import gc
 import importlib
 import os
 import sys
@@ -76,3 +77,5 @@ def main() -> None:
         # The reader left, as `head` does. Python would complain again when it flushes stdout at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(141)
+    finally:
+        gc.freeze()  # spares the interpreter a last, slow search for garbage as it exits
