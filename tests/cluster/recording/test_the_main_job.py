@@ -4,8 +4,6 @@ import json
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 
-import pytest
-
 from tests.cluster.eviction.steps import LINGER, mark, name, state, stay, under_rule, wait_blocked
 from tests.cluster.harness import annotations, build, labels, sessions, wait_until
 from tests.cluster.harness.node import evictions
@@ -17,27 +15,23 @@ def label(cluster, pod):
     return labels(cluster.current(pod)).get("podshed.dev/session")
 
 
-@pytest.mark.parametrize("spdy", [False, True], ids=["websocket", "spdy"])
-def test_a_pod_stays_under_an_open_session_and_is_replaced_after_it(cluster, module_installation, spdy):
-    workloads = build.deployment("left"), build.deployment("killed"), build.stateful_set("db")
-    cluster.apply(*workloads)
-    left, killed, db = pods = [cluster.ready_pods(name(workload))[0] for workload in workloads]
-    shells = [cluster.open_session(pod, spdy=spdy) for pod in pods]
+def test_a_pod_stays_under_an_open_session_and_is_replaced_after_it(cluster, module_installation):
+    names = "left", "killed", "left-spdy", "killed-spdy", "db"
+    cluster.apply(*map(build.deployment, names[:-1]), build.stateful_set("db"))
+    left, killed, *_, db = pods = [cluster.ready_pods(app)[0] for app in names]
+    shells = [cluster.open_session(pod, spdy="spdy" in app) for app, pod in zip(names, pods, strict=True)]
     for shell in shells:
         shell.send("touch /tmp/changed")
-    cluster.exec(left, "true", spdy=spdy)  # a second session, which ends first
+    cluster.exec(left, "true")  # a second session, which ends first
 
     stay(cluster, *pods, seconds=SETTLE + LINGER + 2)
-    assert [label(cluster, pod) for pod in pods] == ["active"] * 3
+    assert {label(cluster, pod) for pod in pods} == {"active"}
     assert not any(mark(cluster, pod, "evict-at") for pod in pods)
 
-    shells[0].end()
-    shells[1].kill()
-    shells[2].end()
+    for app, shell in zip(names, shells, strict=True):
+        (shell.kill if "killed" in app else shell.end)()
     ended = datetime.now(UTC)
-    for pod in pods:
-        cluster.wait_evicted(pod)
-    times = wait_until(lambda: len(found := evictions(cluster.namespace)) == 3 and found)
+    times = wait_until(lambda: len(found := evictions(cluster.namespace)) == len(pods) and found)
     assert max(times.values()) - ended < timedelta(seconds=LINGER + 15)
 
     [successor] = cluster.ready_pods("db", other_than=[db])
@@ -62,7 +56,6 @@ def test_25_execs_at_once_mark_25_pods_and_those_with_no_owner_stay(cluster, mod
     stay(cluster, pods[0], pods[-1])
     assert not mark(cluster, pods[-1], "evict-at")
     assert not evictions(cluster.namespace)
-    cluster.kubectl("delete", "pods,deployments", "--all")  # so that they don't slow the next test
 
 
 def test_a_kubelet_that_cannot_be_read_ends_no_session(cluster, installation):
