@@ -17,9 +17,10 @@ _BUDGET_NAME = re.compile(r"The disruption budget (\S+) ")
 
 
 class Refused(Exception):
-    def __init__(self, blocked: Blocked) -> None:
+    def __init__(self, blocked: Blocked, status: int) -> None:
         super().__init__(blocked.words)
         self.blocked = blocked
+        self.wants_more_pods = status == 429  # unlike two budgets, which no second pod would satisfy
 
 
 async def evict(client: Client, pod: Metadata, reason: str, *, dry_run: bool = False) -> bool:
@@ -39,7 +40,7 @@ async def evict(client: Client, pod: Metadata, reason: str, *, dry_run: bool = F
         if error.status == 404 or (error.status == 409 and "UID" in str(error)):
             return False
         if blocked := explain(error):
-            raise Refused(blocked) from error
+            raise Refused(blocked, error.status) from error
         raise
     return True
 
@@ -50,7 +51,7 @@ async def force(client: Client, pod: Metadata) -> bool:
         return await client.delete(PODS, pod.namespace, pod.name, uid=pod.uid)
     except ApiError as error:
         if blocked := explain(error):
-            raise Refused(blocked) from error
+            raise Refused(blocked, error.status) from error
         raise
 
 

@@ -163,7 +163,8 @@ class Shedder:
         try:
             await evict(self._client, visit.pod.metadata, due.reason, dry_run=True)
         except Refused as refusal:
-            if refusal.blocked.cause != "budget":  # a second pod may be all that a budget needs
+            will_force = refusal.blocked.cause == "budget" and due.force_after is not None
+            if not (refusal.wants_more_pods or will_force):
                 raise
         self._evictions.leave(visit.key)
         if waiting := self._wait_for(self._surges, visit):

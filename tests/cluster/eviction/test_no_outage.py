@@ -94,10 +94,11 @@ def test_a_budget_holds_is_reported_once_and_delays_no_other_workload(cluster, p
     cluster.ready_pods("strict", 2, other_than=pods)
 
 
-def test_a_pod_under_two_budgets_says_so(cluster):
+def test_a_pod_under_two_budgets_says_so_and_gets_no_futile_replacement(cluster):
     second = build.budget("web", maxUnavailable=1)
     second["metadata"]["name"] = "second"
     cluster.apply(build.budget("web", maxUnavailable=1), second)
-    pod, _ = cluster.start(build.deployment("web", replicas=2))
+    [pod] = cluster.start(build.deployment("web"))
     taint(cluster, pod)
     wait_blocked(cluster, pod, "more than one disruption budget")
+    assert len(cluster.list("pods")) == 1
