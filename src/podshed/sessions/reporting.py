@@ -21,17 +21,17 @@ def report_sessions(events: Events, pod: Metadata, before: Marks, after: Marks) 
     about = reference(PODS, pod)
     for key, session in after.sessions.items():
         earlier = before.sessions.get(key)
-        what = f"{session.kind} session in container {session.container or '(none named)'}"
+        what = f"{session.kind} in container {session.container or '(none named)'}"
         if earlier is None:
             _log("session started", pod, key, session)
             _STARTED.labels(session.kind, session.action).inc()
-            events.emit(pod.namespace, about, "SessionStarted", f"{session.user} opened the {what}")
+            events.emit(pod.namespace, about, "SessionStarted", f"{session.user} opened a session: {what}")
         elif session.on_behalf_of != earlier.on_behalf_of:
             _log("session attributed", pod, key, session)
         if not session.open and (earlier is None or earlier.open):
             _log("session ended", pod, key, session)
             _ENDED.labels(session.ended_by).inc()
-            message = f"the {what} by {session.user} has ended (known from: {session.ended_by})"
+            message = f"the session of {session.user} has ended: {what} (known from: {session.ended_by})"
             events.emit(pod.namespace, about, "SessionEnded", message)
         elif earlier and (session.ended, session.ended_by) != (earlier.ended, earlier.ended_by):
             _log("session corrected", pod, key, session)

@@ -1,8 +1,8 @@
 import asyncio
 import json
+import select
 import socket
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 
 import pytest
 
@@ -165,7 +165,7 @@ def test_a_session_that_another_webhook_still_holds_is_not_closed(cluster):
                 }
             ],
             "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": cluster.namespace}},
-            "timeoutSeconds": 3,  # the local cluster settles after 5 s
+            "timeoutSeconds": 2,  # the local cluster settles after 5 s
             "failurePolicy": "Ignore",
             "sideEffects": "None",
             "admissionReviewVersions": ["v1"],
@@ -173,11 +173,14 @@ def test_a_session_that_another_webhook_still_holds_is_not_closed(cluster):
         kind = {"apiVersion": "admissionregistration.k8s.io/v1", "kind": "ValidatingWebhookConfiguration"}
         cluster.apply({**kind, "metadata": {"name": cluster.namespace}, "webhooks": [webhook]})
         cluster.cleanup.callback(cluster.kubectl, "delete", kind["kind"], cluster.namespace)
+
+        def is_in_force():
+            path = f"/api/v1/namespaces/{cluster.namespace}/pods/absent/exec"
+            cluster.kubectl("get", "--raw", path, check=False)
+            return select.select([silent], [], [], 0)[0]
+
+        wait_until(is_in_force)
         with cluster.open_session(pod):
-            silent.settimeout(0)
-            with suppress(BlockingIOError), silent.accept()[0]:
-                was_held = True
-            assert was_held
             [session] = sessions(cluster.current(pod)).values()
             assert "ended" not in session
 
@@ -203,3 +206,14 @@ def test_done_ends_one_persons_sessions_and_no_later_ones(cluster):
     assert ends == {"first": "user", "second": None}
     assert "surge" not in state(cluster, pod)
     stay(cluster, pod)
+
+
+def test_of_sessions_under_different_rules_the_one_that_evicts_wins(cluster):
+    [pod] = cluster.start(build.deployment("mixed", strategy={"type": "Recreate"}))
+    cluster.allow_exec("visitor")
+    with cluster.open_session(pod, user="visitor"):
+        cluster.kubectl("label", "pod", name(pod), "test-policy=mark", "--overwrite")
+        cluster.open_session(pod, user="visitor")
+        assert {session["action"] for session in sessions(cluster.current(pod)).values()} == {"evict", "mark"}
+    cluster.kubectl("annotate", "pod", name(pod), "podshed.dev/done-by=visitor")
+    cluster.wait_evicted(pod)
