@@ -2,15 +2,12 @@ from typing import Annotated
 
 import typer
 
-from podshed.cli.service_options import OwnNamespace, ProbePort
+from podshed.cli.service_options import OwnNamespace, ProbePort, ServedNamespaces
 
 
 def command(
     namespace: OwnNamespace = "podshed",
-    namespaces: Annotated[
-        str,
-        typer.Option(envvar="PODSHED_NAMESPACES", help="Comma-separated namespaces to serve. Default: all."),
-    ] = "",
+    namespaces: ServedNamespaces = "",
     settle: Annotated[
         str,
         typer.Option(

@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from podshed.cli.service_options import OwnNamespace, ProbePort
+from podshed.cli.service_options import OwnNamespace, ProbePort, ServedNamespaces
 
 # Until the API server has learnt that this replica is leaving, it still sends requests here.
 _DRAIN_SECONDS = 3
@@ -11,10 +11,7 @@ _DRAIN_SECONDS = 3
 
 def command(
     namespace: OwnNamespace = "podshed",
-    namespaces: Annotated[
-        str,
-        typer.Option(envvar="PODSHED_NAMESPACES", help="Comma-separated namespaces to serve. Default: all."),
-    ] = "",
+    namespaces: ServedNamespaces = "",
     function_namespace: Annotated[
         str,
         typer.Option(envvar="PODSHED_FUNCTION_NAMESPACE", help="Where a function's own exec is no session."),

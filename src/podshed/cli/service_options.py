@@ -1,4 +1,4 @@
-"""The flags that every long-running command has."""
+"""The flags that long-running commands share."""
 
 from typing import Annotated, TypeAlias
 
@@ -6,6 +6,9 @@ import typer
 
 OwnNamespace: TypeAlias = Annotated[
     str, typer.Option(envvar="PODSHED_NAMESPACE", help="The namespace that podshed is installed in.")
+]
+ServedNamespaces: TypeAlias = Annotated[
+    str, typer.Option(envvar="PODSHED_NAMESPACES", help="Comma-separated namespaces to serve. Default: all.")
 ]
 ProbePort: TypeAlias = Annotated[
     int, typer.Option(envvar="PODSHED_PORT", help="The port of /healthz, /readyz and /metrics.")
