@@ -16,7 +16,8 @@ def main(limit: int) -> None:
             line = value if isinstance(value, str) else _as_json(value)
             text += line + "\n"
             if len(text) > limit:
-                break  # enough for the caller to refuse it
+                text = text[: limit + 1]  # enough for the caller to refuse it
+                break
         else:
             text = text.strip()
     except ValueError as error:

@@ -1,6 +1,5 @@
 """Values taken from the final object. Each library is imported only if an output needs it."""
 
-import asyncio
 import json
 import re
 import sys
@@ -14,6 +13,7 @@ from podshed.actions.conditions import as_text
 from podshed.actions.results import MAX_OUTPUT_BYTES
 from podshed.actions.spec import Output
 from podshed.errors import PodshedError
+from podshed.inputs.programs import ask
 
 if TYPE_CHECKING:
     from jsonpath import CompoundJSONPath, JSONPath
@@ -46,22 +46,13 @@ class JqOutput:
 
     async def read(self, found: dict[str, Any]) -> str:
         # libjq can't be interrupted, so a filter that never ends is stopped by killing a process.
-        pipe = asyncio.subprocess.PIPE
         command = (sys.executable, "-P", "-m", "podshed.actions.filtering", str(MAX_OUTPUT_BYTES))
-        process = await asyncio.create_subprocess_exec(*command, stdin=pipe, stdout=pipe, stderr=pipe)
-        try:
-            async with asyncio.timeout(JQ_SECONDS):
-                text, problem = await process.communicate(msgspec.json.encode([self.program, found]))
-        except TimeoutError:
-            raise PodshedError(f"the jqFilter of output {self.name} ran for over {JQ_SECONDS} s") from None
-        finally:
-            if process.returncode is None:
-                process.kill()
-                await process.wait()
-        if process.returncode:
+        name, stdin = f"the jqFilter of output {self.name}", msgspec.json.encode([self.program, found])
+        code, text, problem = await ask(command, name, stdin=stdin, seconds=JQ_SECONDS)
+        if code:
             # jq quotes the value that it tripped over.
             cause = "" if found.get("kind") == "Secret" else problem.decode(errors="replace").strip()
-            raise PodshedError(f"the jqFilter of output {self.name} failed" + (f": {cause}" if cause else ""))
+            raise PodshedError(f"{name} failed" + (f": {cause}" if cause else ""))
         return text.decode()
 
 

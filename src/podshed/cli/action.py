@@ -1,7 +1,6 @@
 """`podshed action run`: carry out a ResourceAction with the caller's own credentials."""
 
 import json
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -56,14 +55,10 @@ def run(
 def _read(filename: str, namespace: str) -> "Action":
     from podshed.actions.documents import MAX_BYTES, read_documents
     from podshed.actions.spec import action_from_file
+    from podshed.inputs.files import read_file
 
-    try:
-        with sys.stdin.buffer if filename == "-" else Path(filename).open("rb") as file:
-            data = file.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise PodshedError(f"can't read {filename}: {error.strerror}") from error
-    shown = "standard input" if filename == "-" else filename
-    documents = read_documents(data, shown)
+    path, shown = (None, "standard input") if filename == "-" else (Path(filename), filename)
+    documents = read_documents(read_file(path, MAX_BYTES, shown), shown)
     try:
         return action_from_file(documents, namespace)
     except PodshedError as error:

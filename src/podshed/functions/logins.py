@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import asyncio
 import base64
+import codecs
 import os
 from collections.abc import AsyncIterator, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -14,12 +14,15 @@ import msgspec
 
 from podshed.errors import PodshedError
 from podshed.functions.references import DOCKER_HUB, Reference, canonical_registry
+from podshed.inputs.files import read_file
+from podshed.inputs.programs import Missing, ask
 from podshed.kube.client import Client
 from podshed.kube.objects import Fields
 from podshed.kube.resources import SECRETS
 
 _HUB_KEY = "https://index.docker.io/v1/"
 _HELPER_SECONDS = 30
+_CONFIG_BYTES = 4 * 2**20
 
 
 @dataclass(frozen=True)
@@ -75,12 +78,9 @@ async def find_logins(
 
 async def personal_logins(image: Reference) -> AsyncIterator[Login]:
     path = Path(os.environ.get("DOCKER_CONFIG") or os.path.expanduser("~/.docker"), "config.json")  # noqa: PTH111 (no home)
-    try:
-        config = read_config(path.read_bytes(), str(path))
-    except (FileNotFoundError, NotADirectoryError):
+    if not os.path.exists(path):  # noqa: PTH110 (no access)
         return
-    except OSError as error:
-        raise PodshedError(f"can't read {path}: {error.strerror}") from error
+    config = read_config(read_file(path, _CONFIG_BYTES), str(path))
     helpers = (name for key, name in (config.cred_helpers or {}).items() if _covers(key, image))
     if (helper := next(helpers, config.creds_store)) and (login := await _ask_helper(helper, image.registry)):
         yield login
@@ -90,7 +90,7 @@ async def personal_logins(image: Reference) -> AsyncIterator[Login]:
 
 def read_config(text: bytes, origin: str) -> DockerConfig:
     try:
-        return msgspec.json.decode(text.removeprefix(b"\xef\xbb\xbf").strip() or b"{}", type=DockerConfig)
+        return msgspec.json.decode(text.removeprefix(codecs.BOM_UTF8).strip() or b"{}", type=DockerConfig)
     except (msgspec.DecodeError, UnicodeError) as error:
         raise PodshedError(f"can't read {origin}: {error}") from error
 
@@ -113,21 +113,12 @@ def _covers(key: str, image: Reference) -> bool:
 
 async def _ask_helper(name: str, registry: str) -> Login | None:
     program = f"docker-credential-{name}"
-    pipe = asyncio.subprocess.PIPE
+    server = _HUB_KEY if registry == DOCKER_HUB else registry
     try:
-        process = await asyncio.create_subprocess_exec(program, "get", stdin=pipe, stdout=pipe, stderr=pipe)
-    except OSError:
+        code, out, err = await ask([program, "get"], program, stdin=server.encode(), seconds=_HELPER_SECONDS)
+    except Missing:
         return None  # Docker Desktop leaves its name behind, and public images must still work
-    try:
-        async with asyncio.timeout(_HELPER_SECONDS):
-            out, err = await process.communicate((_HUB_KEY if registry == DOCKER_HUB else registry).encode())
-    except TimeoutError:
-        raise PodshedError(f"{program} didn't answer in {_HELPER_SECONDS} s") from None
-    finally:
-        if process.returncode is None:
-            process.kill()
-            await process.wait()
-    if process.returncode:
+    if code:
         if b"credentials not found" in out + err:
             return None
         raise PodshedError(f"{program} failed: {(err or out)[:300].decode(errors='replace').strip()}")

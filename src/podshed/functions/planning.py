@@ -13,6 +13,7 @@ from podshed.functions.references import matches, parse_reference
 from podshed.functions.registry import Unreadable
 from podshed.functions.requests import CallRequest
 from podshed.functions.settings import Secret, Settings
+from podshed.inputs.files import read_file
 
 # The kernel's limit on one argument or variable.
 _MAX_VARIABLE_BYTES = 128 * 1024 - 1
@@ -93,11 +94,7 @@ def _variables(case: rules.Case) -> dict[str, str]:
 
 
 def _read(secret: Secret) -> str:
-    try:
-        with Path(secret.file).open("rb") as file:
-            value = file.read(_MAX_VARIABLE_BYTES + 1).removeprefix(b"\xef\xbb\xbf")
-    except OSError as error:
-        raise PodshedError(f"the broker can't read the secret {secret.name}: {error.strerror}") from error
+    value = read_file(Path(secret.file), _MAX_VARIABLE_BYTES + 1, f"the broker's secret {secret.name}")
     if b"\0" in value:
         raise PodshedError(f"the secret {secret.name} holds a NUL byte, which no variable can")
     # An editor's final newline is no part of a token, but a key of several lines needs its own.

@@ -7,7 +7,6 @@ import re
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
-from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
 import msgspec
@@ -15,10 +14,10 @@ import msgspec
 from podshed.errors import PodshedError
 from podshed.functions.logins import Login
 from podshed.functions.references import DOCKER_HUB, Reference
+from podshed.inputs.web import LOOPBACK, cause_of, proxy_for, read_body
 
 MAX_DOCUMENT_BYTES = 4 * 2**20
 _TIMEOUT = aiohttp.ClientTimeout(total=15, sock_connect=5)
-_LOOPBACK = ("localhost", "127.0.0.1", "::1")
 _ACCEPT = (
     "application/vnd.oci.image.index.v1+json, application/vnd.docker.distribution.manifest.list.v2+json, "
     "application/vnd.oci.image.manifest.v1+json, application/vnd.docker.distribution.manifest.v2+json, */*"
@@ -34,6 +33,10 @@ class _Answer(NamedTuple):
     status: int
     headers: Mapping[str, str]
     body: bytes
+
+    @property
+    def is_refusal(self) -> bool:
+        return self.status in (401, 403)
 
 
 class _Token(msgspec.Struct):
@@ -60,7 +63,7 @@ class Repository:
         self._http, self._image, self._logins = http, image, logins
         self._authorization: str | None = None
         host = "registry-1.docker.io" if image.registry == DOCKER_HUB else image.registry
-        self._is_plain = image.registry in insecure or urlsplit(f"//{host}").hostname in _LOOPBACK
+        self._is_plain = image.registry in insecure or urlsplit(f"//{host}").hostname in LOOPBACK
         self._url = f"{'http' if self._is_plain else 'https'}://{host}/v2/{image.repository}"
 
     async def digest_of(self, tag: str) -> str:
@@ -82,11 +85,11 @@ class Repository:
     async def _signed_in(self, method: str, path: str) -> _Answer:
         url = f"{self._url}/{path}"
         answer = await self._send(method, url, self._authorization)
-        if answer.status in (401, 403):
+        if answer.is_refusal:
             answer = await self._sign_in(method, url, answer)
         if answer.status == 404:
             raise Unreadable("the registry has no such image (404)")
-        if answer.status in (401, 403):
+        if answer.is_refusal:
             raise Unreadable(
                 f"the registry refused the pull ({answer.status}). "
                 "Check the name, then add a pull secret with --pull-secret or sign in with `docker login`"
@@ -101,14 +104,8 @@ class Repository:
         scheme, challenge = parse_challenge(refused.headers.get("WWW-Authenticate", ""))
 
         async def attempt(login: Login | None) -> _Answer | None:
-            if scheme == "bearer":
-                authorization = await self._token(challenge, login)
-            else:
-                authorization = _basic(login)
-            if not authorization or (answer := await self._send(method, url, authorization)).status in (
-                401,
-                403,
-            ):
+            authorization = await self._token(challenge, login) if scheme == "bearer" else _basic(login)
+            if not authorization or (answer := await self._send(method, url, authorization)).is_refusal:
                 return None
             self._authorization, self.login = authorization, login
             return answer
@@ -147,29 +144,17 @@ class Repository:
         headers = {"Accept": _ACCEPT} | ({"Authorization": authorization} if authorization else {})
         try:
             async with self._http.request(
-                method, url, headers=headers, timeout=_TIMEOUT, proxy=_proxy(url), **options
+                method, url, headers=headers, timeout=_TIMEOUT, proxy=proxy_for(url), **options
             ) as response:
-                body = bytearray()
-                async for chunk in response.content.iter_any():
-                    body += chunk
-                    if len(body) > MAX_DOCUMENT_BYTES:
-                        raise Unreadable(f"the registry sent more than {MAX_DOCUMENT_BYTES >> 20} MiB")
-                return _Answer(response.status, response.headers, bytes(body))
+                if (body := await read_body(response, MAX_DOCUMENT_BYTES)) is None:
+                    raise Unreadable(f"the registry sent more than {MAX_DOCUMENT_BYTES >> 20} MiB")
+                return _Answer(response.status, response.headers, body)
         except aiohttp.ClientSSLError as error:
             hint = "For plain HTTP, use --insecure-registry; for a private CA, set SSL_CERT_FILE"
             raise Unreadable(f"can't reach the registry: {error}. {hint}") from error
         except (aiohttp.ClientError, TimeoutError, ValueError) as error:
-            raise Unreadable(
-                f"can't reach the registry: {str(error) or 'it did not answer in time'}"
-            ) from error
+            raise Unreadable(f"can't reach the registry: {cause_of(error)}") from error
 
 
 def _basic(login: Login | None) -> str | None:
     return f"Basic {login.encoded}" if login else None
-
-
-def _proxy(url: str) -> str | None:
-    parts = urlsplit(url)
-    return (
-        None if parts.hostname in _LOOPBACK or proxy_bypass(parts.netloc) else getproxies().get(parts.scheme)
-    )

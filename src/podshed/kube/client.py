@@ -7,14 +7,13 @@ reads cost no memory. Pass `into=Json` for the whole object.
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
 from typing import Any, Generic, Literal, Self, TypeAlias, TypeVar
-from urllib.parse import urlsplit
-from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
 import msgspec
 
 from podshed import __version__
 from podshed.errors import PodshedError
+from podshed.inputs.web import cause_of, proxy_for
 from podshed.kube.config import Config
 from podshed.kube.credentials import Credentials
 from podshed.kube.resources import SELF_SUBJECT_REVIEWS, Resource
@@ -41,11 +40,14 @@ class KubeError(PodshedError):
 class Unreachable(KubeError):
     """No whole answer came, so a write may or may not have happened."""
 
+    def __init__(self, server: str, error: Exception) -> None:
+        super().__init__(f"can't reach the API server at {server}: {cause_of(error)}")
+
 
 class ApiError(KubeError):
     """The API server said no. `status` is the HTTP code; the rest comes from its Status object."""
 
-    def __init__(self, status: int, body: bytes) -> None:
+    def __init__(self, status: int, body: bytes, response: aiohttp.ClientResponse | None = None) -> None:
         found: Any = None
         with suppress(msgspec.DecodeError):
             found = msgspec.json.decode(body)
@@ -55,6 +57,8 @@ class ApiError(KubeError):
         self.status = status
         self.reason: str = answer.get("reason", "")
         self.details: Json = answer.get("details") or {}
+        self.warnings = response.headers.getall("Warning", []) if response else []
+        self.audit_id = response.headers.get("Audit-Id", "") if response else ""
 
     @property
     def annotations_are_full(self) -> bool:
@@ -80,7 +84,7 @@ class Client:
     def __init__(self, config: Config) -> None:
         self.config = config
         self._credentials = Credentials(config)
-        self._proxy = config.proxy or _proxy_from_environment(config)
+        self._proxy = config.proxy or proxy_for(config.server)
         self.http = aiohttp.ClientSession(
             # Watches and exec streams each hold a connection, so a limit could starve short requests.
             connector=aiohttp.TCPConnector(limit=0),
@@ -133,12 +137,11 @@ class Client:
                     if response.status == 401 and may_retry and self._credentials.forget():
                         continue
                     if response.status >= 300:
-                        raise ApiError(response.status, await response.read())
+                        raise ApiError(response.status, await response.read(), response)
                     yield response
                     return
         except (aiohttp.ClientError, TimeoutError) as error:
-            cause = str(error) or "it did not answer in time"
-            raise Unreachable(f"can't reach the API server at {self.config.server}: {cause}") from error
+            raise Unreachable(self.config.server, error) from error
 
     async def request(
         self,
@@ -238,11 +241,3 @@ class Client:
         kind = {"apiVersion": SELF_SUBJECT_REVIEWS.api_version, "kind": SELF_SUBJECT_REVIEWS.kind}
         review = await self.create(SELF_SUBJECT_REVIEWS, None, kind, into=Json)
         return str(review["status"]["userInfo"]["username"])
-
-
-def _proxy_from_environment(config: Config) -> str | None:
-    """aiohttp's own `trust_env` would look this up, and read ~/.netrc, in a thread on every request."""
-    url = urlsplit(config.server)
-    if url.hostname in ("localhost", "127.0.0.1", "::1") or proxy_bypass(url.netloc):
-        return None
-    return getproxies().get(url.scheme)

@@ -9,7 +9,6 @@ import ssl
 import sys
 import tempfile
 import time
-from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 from typing import Annotated, Literal
@@ -18,12 +17,13 @@ from urllib.parse import quote
 import msgspec
 
 from podshed.errors import PodshedError
+from podshed.inputs.files import read_file
+from podshed.inputs.programs import Missing, ask
 from podshed.kube.config import Config
-from podshed.kube.kubeconfig import Plugin, read_file
+from podshed.kube.kubeconfig import MAX_BYTES, Plugin
 
 _TOKEN_FILE_SECONDS = 60
 _EXPIRY_MARGIN_SECONDS = 10
-_ANSWER_BYTES = 1024 * 1024
 
 
 class _Issued(msgspec.Struct, rename="camel"):
@@ -63,7 +63,7 @@ class Credentials:
 
     async def _renew(self) -> None:
         if file := self._config.token_file:
-            text = read_file(file, "the token in").decode("utf-8-sig", "replace").strip()
+            text = read_file(file, MAX_BYTES, f"the token in {file}").decode(errors="replace").strip()
             if not text:
                 raise PodshedError(f"the token file {file} is empty")
             self._token = _checked(text, str(file))
@@ -104,20 +104,16 @@ async def _ask_plugin(plugin: Plugin, config: Config) -> _Issued:
     if plugin.interactive_mode == "Always" and not interactive:
         raise PodshedError(f"{name} needs a terminal, and standard input is not one")
     env = os.environ | {variable.name: variable.value for variable in plugin.env}
+    env["KUBERNETES_EXEC_INFO"] = _plugin_request(plugin, config, interactive)
+    command = (plugin.command, *plugin.args)
     try:
-        process = await asyncio.create_subprocess_exec(
-            plugin.command,
-            *plugin.args,
-            env=env | {"KUBERNETES_EXEC_INFO": _plugin_request(plugin, config, interactive)},
-            stdin=None if interactive else asyncio.subprocess.DEVNULL,
-            stdout=asyncio.subprocess.PIPE,
+        code, output, _ = await ask(
+            command, name, stdin=None if interactive else b"", env=env, shares_stderr=True
         )
-    except (OSError, ValueError) as error:
-        cause = getattr(error, "strerror", None) or error
-        raise PodshedError(f"can't run {name}: {cause}. {plugin.install_hint}".strip()) from error
-    output = await _output_of(process, name)
-    if process.returncode:
-        raise PodshedError(f"{name} failed with exit code {process.returncode}")
+    except Missing as error:
+        raise PodshedError(f"{error}. {plugin.install_hint}".strip()) from error
+    if code:
+        raise PodshedError(f"{name} failed with exit code {code}")
     try:
         issued = msgspec.json.decode(output.removeprefix(codecs.BOM_UTF8), type=_ExecCredential).status
     except (ValueError, RecursionError):
@@ -125,23 +121,6 @@ async def _ask_plugin(plugin: Plugin, config: Config) -> _Issued:
     if not issued.token and not (issued.client_certificate_data and issued.client_key_data):
         raise PodshedError(f"{name} gave neither a token nor a certificate with its key")
     return issued
-
-
-async def _output_of(process: asyncio.subprocess.Process, name: str) -> bytes:
-    output = b""
-    try:
-        while process.stdout and (chunk := await process.stdout.read(_ANSWER_BYTES)):
-            output += chunk
-            if len(output) > _ANSWER_BYTES:
-                raise PodshedError(f"{name} printed more than {_ANSWER_BYTES >> 20} MiB")
-        await process.wait()
-    except BaseException:
-        with suppress(ProcessLookupError):
-            process.kill()
-        with suppress(TimeoutError):  # a child of the plugin may keep the pipe open
-            await asyncio.wait_for(process.communicate(), 1)
-        raise
-    return output
 
 
 def _plugin_request(plugin: Plugin, config: Config, interactive: bool) -> str:

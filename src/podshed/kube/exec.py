@@ -90,7 +90,7 @@ async def open_exec(
     except aiohttp.WSServerHandshakeError as error:
         raise await _refusal(client, path, error.status) from error
     except (aiohttp.ClientError, TimeoutError) as error:
-        raise Unreachable(f"can't reach the API server at {client.config.server}: {error}") from error
+        raise Unreachable(client.config.server, error) from error
     try:
         yield ExecStream(socket)
     finally:

@@ -10,6 +10,7 @@ from typing import Any, Generic, Literal, TypeVar
 import msgspec
 
 from podshed.errors import PodshedError
+from podshed.inputs.files import read_file
 
 MAX_BYTES = 16 * 1024 * 1024
 _MAX_DEPTH = 64
@@ -109,7 +110,8 @@ class Entry(Generic[SectionT]):
             raise self.error(f"has {key}-data that is not base64") from None
         if "\n" in name or "\0" in name or len(name) > 1000:
             raise self.error(f"has a {key} that is not a file's name. Did you mean {key}-data?")
-        return read_file(self.path(name), f"the {key} of {self.title},") if name else None
+        file = self.path(name)
+        return read_file(file, MAX_BYTES, f"the {key} of {self.title}, {file}") if name else None
 
 
 class Kubeconfig:
@@ -146,17 +148,6 @@ class Kubeconfig:
             raise PodshedError(f"{kind} {name!r} in kubeconfig {file} is malformed: {error}") from None
 
 
-def read_file(file: Path, what: str) -> bytes:
-    try:
-        with file.open("rb") as stream:
-            content = stream.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise PodshedError(f"can't read {what} {file}: {error.strerror}") from error
-    if len(content) > MAX_BYTES:
-        raise PodshedError(f"can't read {what} {file}: it is larger than {MAX_BYTES >> 20} MiB")
-    return content
-
-
 def _parse(file: Path) -> dict[str, Any]:
     import yaml  # a process in a pod never needs it
 
@@ -171,7 +162,7 @@ def _parse(file: Path) -> dict[str, Any]:
 
     for tag in ("timestamp", "value"):
         Loader.add_constructor(f"tag:yaml.org,2002:{tag}", Loader.construct_yaml_str)
-    content = read_file(file, "kubeconfig")
+    content = read_file(file, MAX_BYTES, f"kubeconfig {file}")
     try:
         depth = 0
         for event in yaml.parse(content, Loader):  # the loader recurses in C, with no limit of its own

@@ -13,6 +13,7 @@ import structlog
 from prometheus_client import Gauge
 
 from podshed.errors import PodshedError
+from podshed.inputs.files import read_file
 from podshed.kube.client import ApiError, Client
 from podshed.kube.objects import Object
 from podshed.kube.queueing import WorkQueue
@@ -24,6 +25,7 @@ from podshed.service.running import together
 from podshed.service.tls import ServerTls
 
 _SECRET = "podshed-tls"
+_FILE_BYTES = 2**20  # the most that a Secret holds
 _FILE_POLL_SECONDS = 5.0
 _RENEWAL_POLL_SECONDS = 600.0
 
@@ -35,7 +37,7 @@ log = structlog.get_logger()
 
 
 class _Secret(Object, frozen=True):
-    data: dict[str, bytes] = {}  # noqa: RUF012 (msgspec copies it)
+    data: dict[str, bytes] = {}
 
 
 class Certificates:
@@ -75,11 +77,7 @@ class Certificates:
             return 1.0  # the other replica was first, and the watch is about to say so
 
     def _reload(self, folder: Path) -> float:
-        try:
-            chain, key = (folder / "tls.crt").read_bytes(), (folder / "tls.key").read_bytes()
-        except OSError as error:
-            raise PodshedError(f"can't read {error.filename}: {error.strerror}") from error
-        self._serve(chain, key)
+        self._serve(read_file(folder / "tls.crt", _FILE_BYTES), read_file(folder / "tls.key", _FILE_BYTES))
         self.ready.set()
         return _FILE_POLL_SECONDS
 

@@ -1,7 +1,5 @@
 """Renders a kpt package as `kpt fn render` does, without kpt: subpackages first, then its pipeline."""
 
-# ruff: noqa: RUF012 - msgspec copies an empty default for each instance
-
 from __future__ import annotations
 
 import re

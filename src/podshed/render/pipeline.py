@@ -1,7 +1,5 @@
 """The format of podshed.yaml, and its JSON Schema."""
 
-# ruff: noqa: RUF012 - msgspec copies an empty default for each instance
-
 import re
 from typing import Annotated, Any, Literal
 

@@ -1,7 +1,5 @@
 """What an operator allows a repository, and adds to it. Rules for images and network are the broker's."""
 
-# ruff: noqa: RUF012 - msgspec copies an empty default for each instance
-
 from __future__ import annotations
 
 from dataclasses import dataclass, field
@@ -10,6 +8,7 @@ from pathlib import Path
 from msgspec import UNSET, UnsetType
 
 from podshed.errors import PodshedError
+from podshed.inputs.files import read_file
 from podshed.render.decoding import MAX_SETTINGS_BYTES, Settings, decode
 from podshed.render.pipeline import Step
 
@@ -54,11 +53,7 @@ class Policy:
 
 
 def load_policy(path: Path, project: str | None) -> Policy:
-    try:
-        with path.open("rb") as file:
-            general = decode(file.read(MAX_SETTINGS_BYTES + 1), str(path), _File)
-    except OSError as error:
-        raise PodshedError(f"can't read the policy {path}: {error.strerror}.") from None
+    general = decode(read_file(path, MAX_SETTINGS_BYTES, f"the policy {path}"), str(path), _File)
     own = general.projects.get(project or "", _Section())
     return Policy(
         confined=True,

@@ -13,6 +13,7 @@ from prometheus_client import Counter
 from yarl import URL
 
 from podshed.errors import PodshedError
+from podshed.inputs.web import read_body
 from podshed.kube.client import Client, Json
 from podshed.kube.queueing import WorkQueue
 from podshed.kube.resources import NODES, SERVICE_ACCOUNTS
@@ -111,12 +112,9 @@ class Kubelets:
                 self._token_until = 0.0
             if response.status != 200:
                 raise PodshedError(f"it answered {response.status} to account {_METRICS_ACCOUNT}")
-            body = bytearray()
-            async for chunk in response.content.iter_any():
-                body += chunk
-                if len(body) > METRICS_BYTES:
-                    raise PodshedError(f"its metrics are larger than {METRICS_BYTES >> 20} MiB")
-            return bytes(body)
+            if (body := await read_body(response, METRICS_BYTES)) is None:
+                raise PodshedError(f"its metrics are larger than {METRICS_BYTES >> 20} MiB")
+            return body
 
     async def _metrics_token(self) -> str:
         """A kubelet's certificate is often self-signed, so it never sees the evicter's own token."""

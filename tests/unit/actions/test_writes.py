@@ -64,7 +64,9 @@ def failing_once(error):
     return attempt
 
 
-@pytest.mark.parametrize("error", [Unreachable("down"), refused(429), refused(503), refused(500)])
+@pytest.mark.parametrize(
+    "error", [Unreachable("https://api.example", TimeoutError()), refused(429), refused(503), refused(500)]
+)
 async def test_a_failure_that_passes_is_tried_again(error):
     assert await retrying.Retrier()(failing_once(error)) == "answer"
 

@@ -52,7 +52,7 @@ def test_a_strict_webhook_that_is_down_fails_without_showing_its_key_and_a_missi
 
     def judge(status, message):
         error = ApiError(status, json.dumps({"message": message}).encode())
-        return judge_probe(Probe("shop", False, "", error), configuration, "podshed")
+        return judge_probe(Probe("shop", error), configuration, "podshed")
 
     down = judge(500, 'failed calling webhook "sessions.podshed.dev": Post "https://r/key-s3?t=1": refused')
     assert (down.result, "key-s3" in down.message, "refused" in down.message) == ("failed", False, True)

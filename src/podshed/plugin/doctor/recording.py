@@ -150,7 +150,7 @@ async def check_audit_feed(subject: Subject) -> Finding:
         events = await subject.client.list(
             EVENTS, subject.home, into=_Event, fields=f"reason={_AUDIT_REASON}"
         )
-        if probe.audit_id and any(probe.audit_id in event.message for event in events):
+        if probe.error.audit_id and any(probe.error.audit_id in event.message for event in events):
             return Finding("ok", "the record of the test exec reached the recorder")
         if asyncio.get_running_loop().time() > deadline:
             break

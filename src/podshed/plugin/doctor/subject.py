@@ -4,18 +4,15 @@ import asyncio
 from functools import cached_property
 from typing import NamedTuple
 
-import aiohttp
+import msgspec
 
-from podshed.kube.client import ApiError, Client, Unreachable
+from podshed.kube.client import ApiError, Client, KubeError
 from podshed.kube.objects import Fields, Object
 from podshed.kube.resources import DEPLOYMENTS, PODS, VALIDATING_WEBHOOKS
 from podshed.plugin.home import WEBHOOKS_NAME, Webhook, Webhooks, read_state
-
-# No pod can have this name, so the right to exec into it gives nothing away.
-PROBE_POD = "podshed:doctor"
+from podshed.sessions.audit.records import DOCTOR_POD
 
 _NAME_LABEL = "kubernetes.io/metadata.name"
-_PROBE_TIMEOUT = aiohttp.ClientTimeout(total=45, sock_connect=5)  # the API server gives webhooks up to 30 s
 
 
 class Variable(Fields, frozen=True):
@@ -57,9 +54,11 @@ class Probe(NamedTuple):
     """How an exec into the pod that can't exist was answered."""
 
     namespace: str
-    recorder_answered: bool
-    audit_id: str
     error: ApiError
+
+    @property
+    def recorder_answered(self) -> bool:
+        return any('"podshed:' in warning for warning in self.error.warnings)
 
 
 def exec_webhooks(configuration: Webhooks) -> list[Webhook]:
@@ -101,18 +100,9 @@ class Subject:
         namespace = self.client.config.namespace
         if covered and namespace not in covered:
             namespace = covered[0]
-        url = self.client.config.server + PODS.path(namespace, PROBE_POD, "exec")
-        options = await self.client.connection_options()
+        path, params = PODS.path(namespace, DOCTOR_POD, "exec"), {"command": "true", "stdout": "true"}
         try:
-            async with self.client.http.post(
-                url,
-                params={"command": "true", "stdout": "true"},
-                timeout=_PROBE_TIMEOUT,
-                allow_redirects=False,
-                **options,
-            ) as response:
-                answered = any('"podshed:' in warning for warning in response.headers.getall("Warning", ()))
-                error = ApiError(response.status, await response.read())
-                return Probe(namespace, answered, response.headers.get("Audit-Id", ""), error)
-        except (aiohttp.ClientError, TimeoutError) as error:
-            raise Unreachable(f"the test exec got no answer: {error or 'it took too long'}") from error
+            await self.client.request("POST", path, params=params, into=msgspec.Raw)
+        except ApiError as error:
+            return Probe(namespace, error)
+        raise KubeError(f"the API server accepted an exec into {DOCTOR_POD}, which can't exist")

@@ -85,8 +85,8 @@ class Recorder:
         """Read for each request, so that a sender that runs for months follows a rotation."""
         try:
             token = read_token(self._token_file)
-        except OSError as error:
-            raise Undelivered(f"can't read the token in {self._token_file}: {error.strerror}") from error
+        except PodshedError as error:
+            raise Undelivered(str(error)) from error
         if not (token and token.isascii() and token.decode().isprintable()):
             raise Undelivered(f"{self._token_file} must hold a token: one line of ASCII")
         return token

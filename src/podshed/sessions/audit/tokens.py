@@ -1,18 +1,21 @@
 """Who may send records. A forged end would evict a pod under somebody's hands."""
 
-import codecs
 import hmac
 import time
 from contextlib import suppress
 from pathlib import Path
 
+from podshed.errors import PodshedError
+from podshed.inputs.files import read_file
+
 MIN_TOKEN_BYTES = 16
+_MAX_TOKEN_BYTES = 4096
 _REREAD_SECONDS = 1
 
 
 def read_token(file: Path) -> bytes:
     """Editors and `echo` add a line break or a BOM, which is no part of the token."""
-    return file.read_bytes().removeprefix(codecs.BOM_UTF8).strip()
+    return read_file(file, _MAX_TOKEN_BYTES, f"the token in {file}").strip()
 
 
 class Tokens:
@@ -38,6 +41,6 @@ class Tokens:
 def _read_all(folder: Path) -> list[bytes]:
     tokens = []
     for file in folder.glob("*"):
-        with suppress(OSError):  # the kubelet's own folders, or a key that has just been removed
+        with suppress(PodshedError):  # the kubelet's own folders, or a key that has just been removed
             tokens.append(read_token(file))
     return tokens

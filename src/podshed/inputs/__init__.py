@@ -1,0 +1,1 @@
+"""What comes from outside the process, each up to a stated size."""
