@@ -8,9 +8,17 @@ _INVISIBLE = frozenset({"Cc", "Cf", "Cs", "Zl", "Zp"})
 class PodshedError(Exception):
     """A failure that the user can act on. The message names the thing, the cause and the way out."""
 
-    def __init__(self, message: str, exit_code: int = 1) -> None:
-        super().__init__(message)
-        self.exit_code = exit_code
+    exit_code = 1
+
+    def report(self) -> str:
+        """As a command prints it."""
+        return "podshed: " + printable(str(self), keep="\n\t")
+
+
+class UsageError(PodshedError):
+    """The command line is wrong."""
+
+    exit_code = 2
 
 
 def printable(text: str, *, keep: str = "") -> str:

@@ -39,10 +39,7 @@ class Outline(PodSettings, frozen=True):
 
     @property
     def time_allowed(self) -> timedelta:
-        try:
-            return parse_duration(self.timeout)
-        except ValueError as error:
-            raise PodshedError(f"timeout {error}") from error
+        return parse_duration(self.timeout, "timeout")
 
 
 class Spec(Outline, frozen=True, kw_only=True):

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from podshed.actions.conditions import Conditions, parse_condition
-from podshed.actions.documents import read_documents
 from podshed.actions.outputs import Reader, parse_outputs
 from podshed.actions.spec import Action, Spec
 from podshed.errors import PodshedError
+from podshed.yamltext.values import read_values
 
 _WRITES_WHOLE_OBJECTS = ("create", "apply", "replace")
 
@@ -27,7 +27,7 @@ def parse_task(action: Action) -> Task:
         parse_condition(spec.success_condition, "successCondition"),
         parse_condition(spec.failure_condition, "failureCondition"),
     )
-    documents = _unwrap_lists(read_documents(spec.manifest.encode(), "the manifest"))
+    documents = _unwrap_lists(read_values(spec.manifest.encode(), "the manifest"))
     if not documents:
         raise PodshedError("the manifest is empty")
     for number, document in enumerate(documents, 1):

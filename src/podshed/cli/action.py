@@ -6,10 +6,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from podshed.errors import PodshedError
+from podshed.errors import PodshedError, UsageError
 
 if TYPE_CHECKING:
     from podshed.actions.spec import Action
+
+_MAX_FILE_BYTES = 8 * 2**20
 
 app = typer.Typer(help="Carry out a ResourceAction here, without the controller.", no_args_is_help=True)
 
@@ -36,7 +38,7 @@ def run(
         run_in_pod(name, uid, account)
         return
     if not filename:
-        raise PodshedError("name the ResourceAction's file with -f", exit_code=2)
+        raise UsageError("name the ResourceAction's file with -f")
 
     import asyncio
 
@@ -53,12 +55,12 @@ def run(
 
 
 def _read(filename: str, namespace: str) -> "Action":
-    from podshed.actions.documents import MAX_BYTES, read_documents
     from podshed.actions.spec import action_from_file
     from podshed.inputs.files import read_file
+    from podshed.yamltext.values import read_values
 
     path, shown = (None, "standard input") if filename == "-" else (Path(filename), filename)
-    documents = read_documents(read_file(path, MAX_BYTES, shown), shown)
+    documents = read_values(read_file(path, _MAX_FILE_BYTES, shown), shown)
     try:
         return action_from_file(documents, namespace)
     except PodshedError as error:

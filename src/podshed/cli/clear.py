@@ -1,6 +1,6 @@
 from podshed.cli.kubectl_options import AllNamespaces, DryRun, ManyPods, Output, Selector, with_connection
-from podshed.errors import PodshedError
-from podshed.plugin.flags import USAGE, Connection, choose
+from podshed.errors import UsageError
+from podshed.plugin.flags import Connection, choose
 
 
 @with_connection
@@ -21,5 +21,5 @@ def command(
 
     choice = choose(pods or [], selector, all_namespaces=all_namespaces)
     if choice.is_everything:
-        raise PodshedError("say which pods: by name or with -l SELECTOR", USAGE)
+        raise UsageError("say which pods: by name or with -l SELECTOR")
     edit_pods(connection, choice, edits.Clear(), dry_run=dry_run, as_json=bool(output))

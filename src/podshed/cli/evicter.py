@@ -2,7 +2,7 @@ from typing import Annotated
 
 import typer
 
-from podshed.cli.service_options import OwnNamespace, ProbePort, ServedNamespaces
+from podshed.cli.service_options import OwnNamespace, ProbePort, ServedNamespaces, listed
 
 
 def command(
@@ -36,10 +36,6 @@ def command(
     from podshed.processes import evicter, standing_down
     from podshed.service.running import run_service
 
-    try:
-        settle_time = parse_duration(settle)
-    except ValueError as error:
-        raise typer.BadParameter(str(error), param_hint="--settle") from error
-    served = tuple(dict.fromkeys(name.strip() for name in namespaces.split(",") if name.strip()))
-    settings = evicter.Settings(namespace, served, settle_time, verify_kubelets, node, port)
+    settle_time = parse_duration(settle, "--settle")
+    settings = evicter.Settings(namespace, listed(namespaces), settle_time, verify_kubelets, node, port)
     run_service(standing_down.stand_down(settings) if stand_down else evicter.run_evicter(settings))

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import typer
 
 from podshed.errors import PodshedError
-from podshed.functions.calls import OWN_FAILURE
+from podshed.functions.calls import CallFailed
 from podshed.functions.settings import HELPER_IMAGE, VARIABLES, read_settings
 
 app = typer.Typer(help="Run containerized KRM functions in single-use pods.", no_args_is_help=True)
@@ -77,7 +77,7 @@ def run(
         else:
             settings = read_settings(context.params, lasting=False)
     except PodshedError as error:
-        raise PodshedError(str(error), exit_code=OWN_FAILURE) from error
+        raise CallFailed(str(error)) from error
     with open_runner(settings=settings) as runner:
         env = runner.environment(os.environ) | {"PODSHED_BROKER": runner.caller.socket}
         code = _run_child(command, env)
@@ -98,8 +98,9 @@ def _run_child(command: list[str], env: dict[str, str]) -> int:
     try:
         child = subprocess.Popen(command, env=env, close_fds=False)  # the command may name /dev/fd/N
     except OSError as error:
-        code = 127 if isinstance(error, FileNotFoundError) else 126
-        raise PodshedError(f"can't run {command[0]}: {error.strerror}", exit_code=code) from error
+        failure = PodshedError(f"can't run {command[0]}: {error.strerror}")
+        failure.exit_code = 127 if isinstance(error, FileNotFoundError) else 126  # as in a shell
+        raise failure from error
     # The child decides when to stop; the broker must outlive it to delete the pods.
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, lambda received, _: child.send_signal(received))

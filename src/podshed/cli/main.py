@@ -11,7 +11,7 @@ from typing import Annotated
 import typer
 
 from podshed import __version__
-from podshed.errors import PodshedError, printable
+from podshed.errors import PodshedError
 
 # Each has a module of its name, which exports a function `command` or a Typer `app`.
 COMMANDS = (
@@ -70,8 +70,7 @@ def main() -> None:
     try:
         build_app(names)(arguments, prog_name="kubectl podshed" if as_plugin else "podshed")
     except PodshedError as error:
-        text = printable(str(error), keep="\n\t")
-        print(f"podshed: {text}", file=sys.stderr)
+        print(error.report(), file=sys.stderr)
         sys.exit(error.exit_code)
     except BrokenPipeError:
         # The reader left, as `head` does. Python would complain again when it flushes stdout at exit.

@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from podshed.cli.service_options import OwnNamespace, ProbePort, ServedNamespaces
+from podshed.cli.service_options import OwnNamespace, ProbePort, ServedNamespaces, listed
 
 # Until the API server has learnt that this replica is leaving, it still sends requests here.
 _DRAIN_SECONDS = 3
@@ -54,17 +54,13 @@ def command(
 
     settings = Settings(
         namespace=namespace,
-        namespaces=_listed(namespaces),
+        namespaces=listed(namespaces),
         function_namespace=function_namespace,
         tls_dir=tls_dir,
         client_ca=client_ca,
         audit_token_dir=audit_token_dir,
-        argocd=ArgoCD(argocd_namespace, argocd_selector, _listed(argocd_users)) if argocd_namespace else None,
+        argocd=ArgoCD(argocd_namespace, argocd_selector, listed(argocd_users)) if argocd_namespace else None,
         https_port=https_port,
         port=port,
     )
     run_service(run_recorder(settings), drain_seconds=_DRAIN_SECONDS)
-
-
-def _listed(text: str) -> tuple[str, ...]:
-    return tuple(item.strip() for item in text.split(",") if item.strip())

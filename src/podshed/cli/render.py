@@ -89,10 +89,6 @@ def time_limit(timeout: str | None, *, in_argocd: bool) -> float:
 
     if timeout is None:
         return _ARGOCD_TIMEOUT if in_argocd else _LAPTOP_TIMEOUT
-    try:
-        seconds = parse_duration(timeout).total_seconds()
-    except ValueError as error:
-        raise PodshedError(f"--timeout: {error}.") from None
-    if seconds <= 0:
+    if not (seconds := parse_duration(timeout, "--timeout").total_seconds()):
         raise PodshedError("--timeout must be longer than zero.")
     return seconds

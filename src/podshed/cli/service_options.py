@@ -13,3 +13,8 @@ ServedNamespaces: TypeAlias = Annotated[
 ProbePort: TypeAlias = Annotated[
     int, typer.Option(envvar="PODSHED_PORT", help="The port of /healthz, /readyz and /metrics.")
 ]
+
+
+def listed(text: str) -> tuple[str, ...]:
+    """The distinct items of a comma-separated flag."""
+    return tuple(dict.fromkeys(item.strip() for item in text.split(",") if item.strip()))

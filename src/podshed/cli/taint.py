@@ -3,8 +3,8 @@ from typing import Annotated
 import typer
 
 from podshed.cli.kubectl_options import AllNamespaces, DryRun, ManyPods, Output, Selector, with_connection
-from podshed.errors import PodshedError
-from podshed.plugin.flags import USAGE, Connection, choose, read_reason
+from podshed.errors import UsageError
+from podshed.plugin.flags import Connection, choose, read_reason
 
 
 @with_connection
@@ -30,6 +30,6 @@ def command(
 
     choice = choose(pods or [], selector, image, all_namespaces=all_namespaces)
     if choice.is_everything:
-        raise PodshedError("say which pods: by name, with -l SELECTOR or with --image REF", USAGE)
+        raise UsageError("say which pods: by name, with -l SELECTOR or with --image REF")
     edit = edits.Taint(read_reason(reason), mark_only)
     edit_pods(connection, choice, edit, dry_run=dry_run, as_json=bool(output))

@@ -4,9 +4,17 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-# Docker's exit code for a failure of its own, as opposed to the function's.
-OWN_FAILURE = 125
+from podshed.errors import PodshedError
+
 MAX_STREAM_BYTES = 128 * 2**20
+# kustomize and kpt give these to every function, and those built on the TypeScript SDK depend on them.
+USUAL_VARIABLES = (("LOG_TO_STDERR", "true"), ("STRUCTURED_RESULTS", "true"))
+
+
+class CallFailed(PodshedError):
+    """With Docker's exit code for a failure of its own, as opposed to the function's."""
+
+    exit_code = 125
 
 
 class Mount(NamedTuple):

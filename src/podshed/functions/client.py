@@ -10,7 +10,7 @@ from typing import Any
 
 from podshed.errors import PodshedError
 from podshed.functions import wire
-from podshed.functions.calls import MAX_STREAM_BYTES, OWN_FAILURE, Call, Caller, Mount, Result
+from podshed.functions.calls import MAX_STREAM_BYTES, Call, Caller, CallFailed, Mount, Result
 
 # The broker knows what it was waiting for, so let it be the one to report a time-out.
 _GRACE_SECONDS = 2.0
@@ -18,7 +18,7 @@ _GRACE_SECONDS = 2.0
 
 def run(caller: Caller, call: Call, stdin: bytes) -> Result:
     if len(stdin) > MAX_STREAM_BYTES:
-        raise _failure(f"the input for {call.image} is over the limit of {MAX_STREAM_BYTES >> 20} MiB")
+        raise CallFailed(f"the input for {call.image} is over the limit of {MAX_STREAM_BYTES >> 20} MiB")
     call = _with_real_sources(call, caller)
     binds = [(mount.source, mount.writable) for mount in call.mounts if mount.source is not None]
     if binds:
@@ -50,10 +50,6 @@ def prepare(caller: Caller, calls: list[Call]) -> None:
             broker.request("prepare", possible)
 
 
-def _failure(message: str) -> PodshedError:
-    return PodshedError(message, exit_code=OWN_FAILURE)
-
-
 def _with_real_sources(call: Call, caller: Caller) -> Call:
     return call._replace(mounts=tuple(_with_real_source(mount, caller.mount_root) for mount in call.mounts))
 
@@ -64,9 +60,9 @@ def _with_real_source(mount: Mount, root: str | None) -> Mount:
     try:
         source = os.path.realpath(mount.source, strict=True)
     except (OSError, ValueError) as error:
-        raise _failure(f"can't mount {mount.source}: {getattr(error, 'strerror', error)}") from error
+        raise CallFailed(f"can't mount {mount.source}: {getattr(error, 'strerror', error)}") from error
     if root is not None and os.path.commonpath([root, source]) != root:
-        raise _failure(f"can't mount {mount.source}: it leads out of {root}")
+        raise CallFailed(f"can't mount {mount.source}: it leads out of {root}")
     return mount._replace(source=source)
 
 
@@ -110,7 +106,7 @@ def _kind(mount: Mount) -> str:
         return "folder"
     if os.path.isfile(mount.source):  # noqa: PTH113
         return "file"
-    raise _failure(f"can't mount {mount.source}: only files and folders can be copied into a pod")
+    raise CallFailed(f"can't mount {mount.source}: only files and folders can be copied into a pod")
 
 
 class _Conversation:
@@ -125,7 +121,7 @@ class _Conversation:
             self._socket.connect(self._caller.socket)
         except OSError as error:
             self._socket.close()
-            raise _failure(
+            raise CallFailed(
                 f"can't reach the broker at {self._caller.socket}: {error.strerror or error}.\n"
                 "Start one with `podshed fn broker --socket PATH`, or unset PODSHED_BROKER."
             ) from error
@@ -136,9 +132,9 @@ class _Conversation:
         self._incoming.close()
         self._socket.close()
         if isinstance(error, TimeoutError):
-            raise _failure(f"{self._image} timed out: the broker didn't answer by the deadline") from error
+            raise CallFailed(f"{self._image} timed out: the broker didn't answer by the deadline") from error
         if isinstance(error, ConnectionError):
-            raise _failure(f"{self._image} was cut off before its whole result had arrived") from error
+            raise CallFailed(f"{self._image} was cut off before its whole result had arrived") from error
 
     def request(self, verb: str, calls: list[Call]) -> None:
         deadline = self._caller.deadline
@@ -169,9 +165,9 @@ class _Conversation:
         try:
             message: dict[str, Any] = dict(json.loads(line))
         except (ValueError, TypeError):
-            raise _failure(f"what listens at {self._caller.socket} isn't a podshed broker") from None
+            raise CallFailed(f"what listens at {self._caller.socket} isn't a podshed broker") from None
         if "error" in message:
-            raise _failure(message["error"])
+            raise CallFailed(message["error"])
         return message
 
     def read(self, size: int) -> bytes:

@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from podshed.errors import PodshedError
-from podshed.functions.calls import OWN_FAILURE, Call, Mount
+from podshed.functions.calls import Call, CallFailed, Mount
 
 _SHORT = {"i": "interactive", "a": "attach", "e": "env", "u": "user", "v": "volume", "w": "workdir"}
 _SWITCHES = {"rm", "interactive"}
@@ -35,7 +34,7 @@ def parse_run(arguments: Sequence[str]) -> Run:
     """`arguments` are those after `docker run`."""
     flags, rest = _split(list(arguments))
     if not rest:
-        raise _refusal("docker run needs an image")
+        raise CallFailed("docker run needs an image")
 
     def every(name: str) -> list[str]:
         return [value for flag, value in flags if flag == name]
@@ -44,18 +43,18 @@ def parse_run(arguments: Sequence[str]) -> Run:
     _check_attach(every("attach"))
     for option in every("security-opt"):
         if option not in _NO_NEW_PRIVILEGES:
-            raise _refusal(f"--security-opt {option} isn't supported; only no-new-privileges is")
+            raise CallFailed(f"--security-opt {option} isn't supported; only no-new-privileges is")
     network = last.get("network")
     if network is not None and network not in _NETWORKS:
-        raise _refusal(f"--network {network} isn't supported; use none or host")
+        raise CallFailed(f"--network {network} isn't supported; use none or host")
     pull = last.get("pull", "missing")
     if pull not in ("missing", "always", "never"):
-        raise _refusal(f"--pull {pull} isn't supported; use missing, always or never")
+        raise CallFailed(f"--pull {pull} isn't supported; use missing, always or never")
     if not _truth("--rm", last.get("rm", "true")):
-        raise _refusal("--rm=false isn't supported: a function's pod is always deleted")
+        raise CallFailed("--rm=false isn't supported: a function's pod is always deleted")
     workdir = last.get("workdir") or None
     if workdir and not workdir.startswith("/"):
-        raise _refusal(f"--workdir {workdir} must be an absolute path")
+        raise CallFailed(f"--workdir {workdir} must be an absolute path")
     call = Call(
         image=rest[0],
         args=tuple(rest[1:]),
@@ -68,10 +67,6 @@ def parse_run(arguments: Sequence[str]) -> Run:
         pull=pull,
     )
     return Run(call, _truth("--interactive", last.get("interactive", "false")))
-
-
-def _refusal(message: str) -> PodshedError:
-    return PodshedError(message, exit_code=OWN_FAILURE)
 
 
 def _split(arguments: list[str]) -> tuple[list[tuple[str, str]], list[str]]:
@@ -94,10 +89,10 @@ def _split(arguments: list[str]) -> tuple[list[tuple[str, str]], list[str]]:
                 tail = ""
             value = tail.removeprefix("=") if tail else None
         if name not in _SWITCHES | _VALUED:
-            raise _refusal(f"podshed's stand-in for docker doesn't support the flag {spelling}")
+            raise CallFailed(f"podshed's stand-in for docker doesn't support the flag {spelling}")
         if value is None and name in _VALUED:
             if not waiting:
-                raise _refusal(f"the flag {spelling} needs a value")
+                raise CallFailed(f"the flag {spelling} needs a value")
             value = waiting.pop()
         flags.append((name, "true" if value is None else value))
     return flags, waiting[::-1]
@@ -105,20 +100,20 @@ def _split(arguments: list[str]) -> tuple[list[tuple[str, str]], list[str]]:
 
 def _truth(what: str, text: str) -> bool:
     if text.lower() not in _TRUTH:
-        raise _refusal(f"{what} takes true or false, not {text!r}")
+        raise CallFailed(f"{what} takes true or false, not {text!r}")
     return _TRUTH[text.lower()]
 
 
 def _check_attach(streams: list[str]) -> None:
     attached = {stream.upper() for stream in streams}
     if attached and attached - {"STDIN"} != {"STDOUT", "STDERR"}:
-        raise _refusal("--attach is supported only for STDOUT and STDERR together, with or without STDIN")
+        raise CallFailed("--attach is supported only for STDOUT and STDERR together, with or without STDIN")
 
 
 def _variable(text: str) -> tuple[str, str | None]:
     name, equals, value = text.partition("=")
     if not name:
-        raise _refusal("--env needs a variable's name")
+        raise CallFailed("--env needs a variable's name")
     return name, value if equals else None
 
 
@@ -127,20 +122,20 @@ def _mount(text: str) -> Mount:
     for field in _csv_fields(text):
         key, equals, value = field.partition("=")
         if key.lower() not in _MOUNT_KEYS:
-            raise _refusal(f"--mount doesn't support the option {key!r}")
+            raise CallFailed(f"--mount doesn't support the option {key!r}")
         fields[_MOUNT_KEYS[key.lower()]] = value if equals or key.lower() not in ("readonly", "ro") else "1"
     kind, source, target = fields.get("type", "volume"), fields.get("source"), fields.get("target")
     writable = not _truth("--mount readonly", fields.get("readonly", "false"))
     if not target:
-        raise _refusal(f"--mount {text} needs a target")
+        raise CallFailed(f"--mount {text} needs a target")
     if kind == "bind":
         if not source:
-            raise _refusal(f"--mount {text} needs a source")
+            raise CallFailed(f"--mount {text} needs a source")
         return Mount(source, target, writable)
     if kind == "volume" and source:
         raise _no_volumes("--mount", source)
     if kind not in ("tmpfs", "volume"):
-        raise _refusal(f"--mount type={kind} isn't supported; use bind or tmpfs")
+        raise CallFailed(f"--mount type={kind} isn't supported; use bind or tmpfs")
     return Mount(None, target, writable)  # kustomize gives a tmpfs a source that means nothing
 
 
@@ -152,23 +147,25 @@ def _csv_fields(text: str) -> list[str]:
     try:
         return next(csv.reader([text], strict=True))
     except csv.Error as error:
-        raise _refusal(f"can't read --mount {text}: {error}") from error
+        raise CallFailed(f"can't read --mount {text}: {error}") from error
 
 
 def _volume(text: str) -> Mount:
     parts = text.split(":")
     if len(parts) > 3 or not all(parts):
-        raise _refusal(f"can't read -v {text}: expected SOURCE:TARGET, then :ro or :rw if you like")
+        raise CallFailed(f"can't read -v {text}: expected SOURCE:TARGET, then :ro or :rw if you like")
     if len(parts) == 1:
         return Mount(None, text, writable=True)
     source, target, mode = [*parts, "rw"][:3]
     if mode not in ("ro", "rw"):
-        raise _refusal(f"-v doesn't support the option {mode!r}")
+        raise CallFailed(f"-v doesn't support the option {mode!r}")
     if not source.startswith(("/", ".")):
         raise _no_volumes("-v", source)
     return Mount(source, target, writable=mode == "rw")
 
 
-def _no_volumes(flag: str, name: str) -> PodshedError:
+def _no_volumes(flag: str, name: str) -> CallFailed:
     # An empty folder in its place would render without the files that the function expects.
-    return _refusal(f"{flag}: there is no Docker here to keep the volume {name}; use a bind mount or a tmpfs")
+    return CallFailed(
+        f"{flag}: there is no Docker here to keep the volume {name}; use a bind mount or a tmpfs"
+    )

@@ -11,8 +11,9 @@ from prometheus_client import Counter, Gauge, Histogram
 
 from podshed.errors import PodshedError
 from podshed.functions.broker import Broker, Outcome
+from podshed.functions.config_file import load_config_file
 from podshed.functions.requests import CallRequest
-from podshed.functions.settings import Settings, load_config_file
+from podshed.functions.settings import Settings
 from podshed.functions.sockets import holders_name, listening
 from podshed.kube.client import Client
 from podshed.kube.config import load_config

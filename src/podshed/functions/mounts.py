@@ -12,8 +12,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from podshed.errors import PodshedError
-from podshed.functions.calls import MAX_STREAM_BYTES, OWN_FAILURE
+from podshed.functions.calls import MAX_STREAM_BYTES, CallFailed
 
 MAX_ENTRIES = 100_000
 _MAX_SYMLINK_HOPS = 40
@@ -42,7 +41,7 @@ def pack(source: str) -> bytes:
             raise ValueError(_TOO_BIG)
         return path.read_bytes()
     except (OSError, ValueError) as error:
-        raise PodshedError(f"can't mount {source}: {error}", exit_code=OWN_FAILURE) from error
+        raise CallFailed(f"can't mount {source}: {error}") from error
 
 
 def copy_back(mounts: list[tuple[str, bytes, bytes]]) -> None:
@@ -67,7 +66,7 @@ def _blaming(source: str) -> Iterator[None]:
     try:
         yield
     except (OSError, ValueError, tarfile.TarError) as error:
-        raise PodshedError(f"can't copy {source} back: {error}", exit_code=OWN_FAILURE) from error
+        raise CallFailed(f"can't copy {source} back: {error}") from error
 
 
 def _pack_folder(root: Path) -> bytes:

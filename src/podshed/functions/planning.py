@@ -7,12 +7,13 @@ from pathlib import Path
 
 from podshed.errors import PodshedError
 from podshed.functions import rules
+from podshed.functions.config_file import Secret
 from podshed.functions.images import Config, Image, Images, command_line
 from podshed.functions.podspec import Place, Shape
 from podshed.functions.references import matches, parse_reference
 from podshed.functions.registry import Unreadable
 from podshed.functions.requests import CallRequest
-from podshed.functions.settings import Secret, Settings
+from podshed.functions.settings import Settings
 from podshed.inputs.files import read_file
 
 # The kernel's limit on one argument or variable.

@@ -108,7 +108,7 @@ def function_pod(name: str, shape: Shape, settings: Settings, *, broker: str, cr
         affinity=_affinity(shape.architectures),
         nodeSelector={"kubernetes.io/os": "linux", **placement.node_selector},
         tolerations=placement.tolerations,
-        runtimeClassName=placement.runtime_class_name,
+        runtimeClassName=placement.runtime_class_name or None,
     )
 
 

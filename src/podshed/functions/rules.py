@@ -9,15 +9,15 @@ from fnmatch import fnmatchcase
 from itertools import permutations
 
 from podshed.errors import PodshedError
+from podshed.functions.calls import USUAL_VARIABLES
+from podshed.functions.config_file import Secret
 from podshed.functions.references import Reference, matches
 from podshed.functions.requests import CallRequest
 from podshed.functions.scripts import HOME
-from podshed.functions.settings import Allowed, Secret
+from podshed.functions.settings import Allowed
 from podshed.kube.lockdown import NOBODY
 
 _NAMED_IDS = {"root": 0, "nobody": NOBODY, "nogroup": NOBODY}
-# kustomize and kpt give these to every function.
-_HARMLESS = (("LOG_TO_STDERR", "true"), ("STRUCTURED_RESULTS", "true"))
 
 
 @dataclass(frozen=True)
@@ -108,7 +108,7 @@ def secret_could_reach_other_code(case: Case) -> str | None:
             return f"a call that gets the secret {name} can't have an entrypoint, arguments, -w or mounts"
         for variable in call.env:
             is_secret = variable.bare and variable.name in case.secrets
-            is_harmless = (variable.name, variable.value) in _HARMLESS
+            is_harmless = (variable.name, variable.value) in USUAL_VARIABLES
             if not (is_secret or is_harmless or _among(variable.name, secret.alongside)):
                 return f"the variable {variable.name} isn't listed under `alongside` of the secret {name}"
     return None

@@ -23,7 +23,7 @@ class Runner:
         self._shim_folder = shim_folder
 
     def call(self, call: Call, stdin: bytes) -> Result:
-        """Runs one function. Any failure but the function's own is a PodshedError with exit code 125."""
+        """Runs one function. Any failure but the function's own raises CallFailed."""
         return client.run(self.caller, call, stdin)
 
     def prepare(self, calls: Iterable[Call]) -> None:

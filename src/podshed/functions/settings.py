@@ -1,4 +1,4 @@
-"""A broker's settings: flags or their variables, and a config file for what a flag can't say."""
+"""A broker's settings: flags or their variables, over its config file."""
 
 from __future__ import annotations
 
@@ -8,16 +8,16 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
 import msgspec
-from msgspec import UNSET, Meta, UnsetType, field
+from msgspec import UNSET, UnsetType
 
 from podshed.errors import PodshedError
+from podshed.functions.config_file import Allow, ConfigFile, load_config_file
 from podshed.functions.references import parse_reference
 from podshed.marks.times import parse_duration
 
-MAX_CONFIG_BYTES = 2**20
 HELPER_IMAGE = "docker.io/library/busybox:1.37.0-musl"
 
 # Each flag of `podshed fn`, and its variable.
@@ -36,51 +36,6 @@ VARIABLES = {
         )
     },
 }
-
-Word = Annotated[str, Meta(min_length=1)]
-Words = tuple[Word, ...]
-AbsolutePath = Annotated[str, Meta(pattern="^/")]
-
-
-class _Section(msgspec.Struct, rename="camel", frozen=True, forbid_unknown_fields=True):
-    pass
-
-
-class Allow(_Section, frozen=True):
-    """Rules as written. What they leave out comes from the level above."""
-
-    images: Words | UnsetType = UNSET
-    network: bool | UnsetType = UNSET
-    root: bool | UnsetType = UNSET
-    env: Words | UnsetType = UNSET
-    mount_roots: tuple[AbsolutePath, ...] | UnsetType = UNSET
-
-
-class Secret(_Section, frozen=True):
-    name: Annotated[str, Meta(pattern=r"\A[A-Za-z_][A-Za-z0-9_]*\Z")]
-    file: AbsolutePath
-    images: Words
-    projects: Words | UnsetType = UNSET
-    alongside: Words = ()
-
-    def is_for(self, project: str | None) -> bool:
-        return self.projects is UNSET or project in self.projects
-
-
-class Placement(_Section, frozen=True):
-    node_selector: dict[str, str] = field(default_factory=dict)
-    tolerations: tuple[dict[str, str | int], ...] = ()
-    runtime_class_name: str | None = None
-
-
-class ConfigFile(_Section, frozen=True):
-    allow: Allow = Allow()
-    projects: dict[str, Allow] = field(default_factory=dict)
-    secrets: tuple[Secret, ...] = ()
-    entrypoints: dict[Word, Annotated[tuple[str, ...], Meta(min_length=1)]] = field(default_factory=dict)
-    warm: Words = ()
-    pull_secrets: Words = ()
-    placement: Placement = field(default_factory=Placement)
 
 
 @dataclass(frozen=True)
@@ -160,8 +115,8 @@ def read_settings(flags: Mapping[str, Any], *, lasting: bool) -> Settings:
 
     def seconds(flag: str, default: str) -> int:
         spelled = given(flag) or default
-        with suppress(PodshedError, ValueError):
-            if count := int(parse_duration(spelled).total_seconds()):
+        with suppress(PodshedError):
+            if count := int(parse_duration(spelled, flag).total_seconds()):
                 return count
         raise _unreadable(flag, spelled, "a time such as 90s or 5m")
 
@@ -204,40 +159,3 @@ def _truth(flag: str, text: str) -> bool:
     if text.lower() not in ("true", "1", "yes", "on", "false", "0", "no", "off"):
         raise _unreadable(flag, text, "true or false")
     return text.lower() in ("true", "1", "yes", "on")
-
-
-def load_config_file(path: Path) -> ConfigFile:
-    try:
-        with path.open("rb") as file:
-            return parse_config(file.read(MAX_CONFIG_BYTES + 1))
-    except OSError as error:
-        raise PodshedError(f"can't read {path}: {error.strerror}") from error
-    except PodshedError as error:
-        raise PodshedError(f"{path}: {error}") from error
-
-
-def parse_config(text: bytes) -> ConfigFile:
-    import yaml
-
-    class Loader(yaml.SafeLoader):
-        def construct_mapping(self, node: Any, deep: bool = False) -> Any:
-            seen = set()
-            for key, _ in node.value:
-                if str(key.value) in seen:  # the later rule would replace the earlier in silence
-                    raise PodshedError(f"line {key.start_mark.line + 1} repeats the key {key.value}")
-                seen.add(str(key.value))
-            return super().construct_mapping(node, deep)
-
-    if len(text) > MAX_CONFIG_BYTES:
-        raise PodshedError(f"the file is over the limit of {MAX_CONFIG_BYTES >> 20} MiB")
-    try:
-        documents = [found for found in yaml.load_all(text, Loader) if found is not None]
-        # A file caught half written must not read as one without rules.
-        if len(documents) != 1:
-            raise PodshedError("expected one YAML document; write {} for no settings")
-        config = msgspec.convert(documents[0], ConfigFile)
-    except Exception as error:  # PyYAML fails in many ways on a tag such as !!int
-        raise PodshedError(" ".join(str(error).replace('in "<byte string>", ', "at ").split())) from error
-    for image in config.warm:
-        parse_reference(image)
-    return config

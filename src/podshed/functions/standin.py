@@ -6,9 +6,8 @@ import os
 import sys
 from typing import Any, NoReturn
 
-from podshed.errors import PodshedError, printable
 from podshed.functions import client
-from podshed.functions.calls import MAX_STREAM_BYTES, OWN_FAILURE, Caller, Result
+from podshed.functions.calls import MAX_STREAM_BYTES, Caller, CallFailed, Result
 from podshed.functions.flags import parse_run
 
 # The oldest Docker that kpt accepts.
@@ -20,12 +19,12 @@ def main(terms: tuple[Any, ...] | None = None) -> NoReturn:
         result = _carry_out(sys.argv[1:], terms)
         _write(2, result.stderr)
         _write(1, result.stdout)
-    except PodshedError as error:
-        _fail(str(error))
+    except CallFailed as error:
+        _fail(error)
     except KeyboardInterrupt:
         os._exit(130)
     except Exception as error:  # Python's own exit code, 1, would pass for the function's
-        _fail(f"{type(error).__name__}: {error}")
+        _fail(CallFailed(f"{type(error).__name__}: {error}"))
     os._exit(result.code)
 
 
@@ -44,13 +43,13 @@ def _carry_out(arguments: list[str], terms: tuple[Any, ...] | None) -> Result:
         case ["version"] | ["--version"]:
             return Result(0, f"podshed's stand-in for Docker version {_VERSION}\n".encode(), b"")
     asked = " ".join(["docker", *arguments[: 2 if arguments[:1] == ["version"] else 1]])
-    raise PodshedError(f"podshed's stand-in for docker supports `run` and `version`, not `{asked}`")
+    raise CallFailed(f"podshed's stand-in for docker supports `run` and `version`, not `{asked}`")
 
 
 def _caller_from_environment() -> Caller:
     socket = os.environ.get("PODSHED_BROKER")
     if not socket:
-        raise PodshedError(
+        raise CallFailed(
             "PODSHED_BROKER isn't set.\n"
             "Set it to the socket of a `podshed fn broker`, or use `podshed fn run -- COMMAND`."
         )
@@ -68,9 +67,8 @@ def _write(descriptor: int, data: bytes) -> None:
             select.select([], [descriptor], [])
 
 
-def _fail(message: str) -> NoReturn:
-    lines = "\n".join(printable(line) for line in message.split("\n"))
+def _fail(error: CallFailed) -> NoReturn:
     try:
-        _write(2, f"podshed: {lines}\n".encode(errors="backslashreplace"))
+        _write(2, f"{error.report()}\n".encode(errors="backslashreplace"))
     finally:
-        os._exit(OWN_FAILURE)
+        os._exit(error.exit_code)

@@ -10,6 +10,7 @@ from typing import TypeAlias
 
 import msgspec
 
+from podshed.errors import PodshedError
 from podshed.kube.objects import Pod
 from podshed.marks.records import KeystoneExit, Record, Time
 
@@ -75,12 +76,12 @@ def encode_streaks(streaks: Streaks) -> str:
 
 
 def decode_streaks(text: str) -> Streaks:
-    """Raises ValueError. The ConfigMap's own limit, 1 MiB, bounds the text."""
+    """The ConfigMap's own limit, 1 MiB, bounds the text."""
     try:
         streaks = msgspec.json.decode(text or "{}", type=dict[str, Streak])
         kept = sorted(streaks.items(), key=lambda item: item[1].lapses, reverse=True)[:MOST_STREAKS]
     except (msgspec.DecodeError, RecursionError, OverflowError) as error:
-        raise ValueError(str(error)) from error
+        raise PodshedError(f"can't read {STATE_KEY}: {error}") from error
     return dict(kept)
 
 

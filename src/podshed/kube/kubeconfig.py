@@ -13,7 +13,6 @@ from podshed.errors import PodshedError
 from podshed.inputs.files import read_file
 
 MAX_BYTES = 16 * 1024 * 1024
-_MAX_DEPTH = 64
 
 
 class _Section(msgspec.Struct, rename="kebab", frozen=True):
@@ -149,31 +148,18 @@ class Kubeconfig:
 
 
 def _parse(file: Path) -> dict[str, Any]:
-    import yaml  # a process in a pod never needs it
+    from podshed.yamltext.values import read_values  # a process in a pod never needs it
 
-    base: Any = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
-
-    class Loader(base):  # type: ignore[misc]
-        """To kubectl a name that looks like a date is text, and a null is a missing key."""
-
-        def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-            pairs = super().construct_mapping(node, deep).items()
-            return {key: value for key, value in pairs if value is not None}
-
-    for tag in ("timestamp", "value"):
-        Loader.add_constructor(f"tag:yaml.org,2002:{tag}", Loader.construct_yaml_str)
-    content = read_file(file, MAX_BYTES, f"kubeconfig {file}")
-    try:
-        depth = 0
-        for event in yaml.parse(content, Loader):  # the loader recurses in C, with no limit of its own
-            depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
-            if depth > _MAX_DEPTH:
-                raise PodshedError(f"{file} is not a kubeconfig: it is nested too deeply")
-        document: Any = next(filter(None, yaml.load_all(content, Loader)), {})
-    except (yaml.YAMLError, ValueError, LookupError) as error:
-        mark = getattr(error, "problem_mark", None)
-        place = f" at line {mark.line + 1}" if mark else ""
-        raise PodshedError(f"kubeconfig {file} is not valid YAML{place}") from None
+    name = f"kubeconfig {file}"
+    documents = read_values(read_file(file, MAX_BYTES, name), name, lambda _: None)
+    document = _without_nulls(documents[0]) if documents else {}
     if not isinstance(document, dict) or document.get("kind", "Config") != "Config":
         raise PodshedError(f"{file} is not a kubeconfig")
     return document
+
+
+def _without_nulls(value: Any) -> Any:
+    """To kubectl a null is a missing key."""
+    if isinstance(value, dict):
+        return {key: _without_nulls(item) for key, item in value.items() if item is not None}
+    return [_without_nulls(item) for item in value] if isinstance(value, list) else value

@@ -98,10 +98,7 @@ def parse_policy(text: str) -> Policy:
 def _convert_durations(section: dict[str, object], path: str) -> None:
     for key in _DURATIONS:
         if (value := section.get(key)) is not None:
-            try:
-                section[key] = parse_duration(str(value))
-            except ValueError as error:
-                raise PodshedError(f"{path}.{key}: {error}") from error
+            section[key] = parse_duration(str(value), f"{path}.{key}")
 
 
 def _explain(complaint: str) -> str:

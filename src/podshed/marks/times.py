@@ -3,19 +3,21 @@
 import re
 from datetime import UTC, datetime, timedelta
 
+from podshed.errors import PodshedError
+
 _UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
 _PART = re.compile(r"([0-9]{1,9}(?:\.[0-9]{1,9})?)(ms|s|m|h|d)")
 _DURATION = re.compile(f"(?:{_PART.pattern}){{1,5}}")
 _LONGEST_DAYS = 3650
 
 
-def parse_duration(text: str) -> timedelta:
-    """Go's form, plus days: `90s`, `1h30m`, `7d`. Raises ValueError."""
+def parse_duration(text: str, name: str) -> timedelta:
+    """Go's form, plus days: `90s`, `1h30m`, `7d`. `name` is the flag or key, for errors."""
     if not _DURATION.fullmatch(text):
-        raise ValueError(f"{text[:40]!r} is not a duration such as 90s, 15m or 1h30m")
+        raise PodshedError(f"{name}: {text[:40]!r} is not a duration such as 90s, 15m or 1h30m")
     seconds = sum(float(number) * _UNITS[unit] for number, unit in _PART.findall(text))
     if seconds > _LONGEST_DAYS * _UNITS["d"]:
-        raise ValueError(f"{text!r} is longer than {_LONGEST_DAYS}d")
+        raise PodshedError(f"{name}: {text!r} is longer than {_LONGEST_DAYS}d")
     return timedelta(seconds=seconds)
 
 

@@ -5,10 +5,10 @@ from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from typing import TypeVar
 
-from podshed.errors import PodshedError
+from podshed.errors import PodshedError, UsageError
 from podshed.kube.client import ApiError, Client
 from podshed.kube.config import Config, load_config
-from podshed.plugin.flags import USAGE, Connection
+from podshed.plugin.flags import Connection
 
 T = TypeVar("T")
 
@@ -22,7 +22,7 @@ def configure(connection: Connection) -> Config:
     }
     for flag, value in {**given, "as": connection.as_user}.items():
         if value == "":
-            raise PodshedError(f"--{flag} is empty", USAGE)
+            raise UsageError(f"--{flag} is empty")
     config = load_config(connection.kubeconfig, connection.context)
     config = replace(
         config,
@@ -31,7 +31,7 @@ def configure(connection: Connection) -> Config:
         as_groups=connection.as_groups or config.as_groups,
     )
     if config.as_groups and not config.as_user:
-        raise PodshedError("--as-group needs --as", USAGE)
+        raise UsageError("--as-group needs --as")
     return config
 
 

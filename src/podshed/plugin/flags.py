@@ -4,11 +4,10 @@ from collections.abc import Sequence
 from datetime import timedelta
 from typing import NamedTuple
 
-from podshed.errors import PodshedError
+from podshed.errors import PodshedError, UsageError
 from podshed.marks.times import parse_duration
 
 DEFAULT_HOME = "podshed"
-USAGE = 2  # the exit code, as for an unknown flag
 REASON_LENGTH = 500
 
 
@@ -43,11 +42,11 @@ def choose(
     # An unset shell variable must not widen the choice to every pod.
     for flag, value in (("--selector", selector), ("--image", image)):
         if value is not None and not value.strip():
-            raise PodshedError(f"{flag} is empty", USAGE)
+            raise UsageError(f"{flag} is empty")
         if value is not None and pods:
-            raise PodshedError(f"give either a pod's name or {flag}, not both", USAGE)
+            raise UsageError(f"give either a pod's name or {flag}, not both")
     if pods and all_namespaces:
-        raise PodshedError("a pod's name needs one namespace: use -n in place of -A", USAGE)
+        raise UsageError("a pod's name needs one namespace: use -n in place of -A")
     names = tuple(dict.fromkeys(map(_pod_name, pods)))
     return Choice(names, selector or "", (image or "").strip(), all_namespaces)
 
@@ -55,24 +54,24 @@ def choose(
 def _pod_name(text: str) -> str:
     kind, slash, name = text.rpartition("/")
     if not name or (slash and kind.lower() not in ("pod", "pods", "po")):
-        raise PodshedError(f"{text!r} is not a pod. Write NAME or pod/NAME.", USAGE)
+        raise UsageError(f"{text!r} is not a pod. Write NAME or pod/NAME.")
     return name
 
 
 def read_span(text: str) -> timedelta:
     try:
-        span = parse_duration(text.strip())
-    except ValueError as error:
-        raise PodshedError(f"--for: {error}", USAGE) from error
+        span = parse_duration(text.strip(), "--for")
+    except PodshedError as error:
+        raise UsageError(str(error)) from error
     if span < timedelta(seconds=1):
-        raise PodshedError("--for must be at least 1s", USAGE)
+        raise UsageError("--for must be at least 1s")
     return span
 
 
 def read_reason(text: str) -> str:
     reason = text.strip().encode(errors="replace").decode()  # an argument need not be UTF-8
     if not reason:
-        raise PodshedError("--reason is empty", USAGE)
+        raise UsageError("--reason is empty")
     if len(reason) > REASON_LENGTH:
-        raise PodshedError(f"--reason has {len(reason)} characters; the most is {REASON_LENGTH}", USAGE)
+        raise UsageError(f"--reason has {len(reason)} characters; the most is {REASON_LENGTH}")
     return reason

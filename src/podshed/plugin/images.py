@@ -5,10 +5,9 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from fnmatch import fnmatchcase
 
-from podshed.errors import PodshedError
+from podshed.errors import PodshedError, UsageError
 from podshed.functions.references import Reference, matches, parse_reference
 from podshed.kube.objects import Pod
-from podshed.plugin.flags import USAGE
 
 _DIGEST = re.compile(r"sha256:[0-9a-f]{64}|sha512:[0-9a-f]{128}")
 
@@ -19,13 +18,13 @@ def image_test(wanted: str) -> Callable[[Pod], bool]:
     if _DIGEST.fullmatch(digest):
         return lambda pod: digest in _digests(pod)
     if "@" in wanted or fnmatchcase(wanted, "sha???:*"):
-        raise PodshedError("--image: give the whole digest, as sha256: and 64 hexadecimal digits", USAGE)
+        raise UsageError("--image: give the whole digest, as sha256: and 64 hexadecimal digits")
     if ":" not in wanted.rpartition("/")[2]:
-        raise PodshedError(f"--image needs a tag or a digest. For every tag, write '{wanted}:*'.", USAGE)
+        raise UsageError(f"--image needs a tag or a digest. For every tag, write '{wanted}:*'.")
     try:
         parse_reference(wanted.replace("*", "0"))
     except PodshedError:
-        raise PodshedError(f"--image: {wanted[:200]!r} is not an image, such as nginx:1.27", USAGE) from None
+        raise UsageError(f"--image: {wanted[:200]!r} is not an image, such as nginx:1.27") from None
     return lambda pod: any(matches(reference, [wanted]) for reference in _references(pod))
 
 

@@ -7,6 +7,7 @@ import msgspec
 import structlog
 from prometheus_client import Counter
 
+from podshed.errors import PodshedError
 from podshed.eviction.permitting import Blocked
 from podshed.keystone import brake
 from podshed.keystone.exits import belongs_to_job, describe, with_exit
@@ -141,7 +142,7 @@ class _BrakeMemory:
         if self._streaks is None:
             try:
                 self._stored = brake.decode_streaks(self._state().get(brake.STATE_KEY, ""))
-            except ValueError as error:
+            except PodshedError as error:
                 log.warning("can't read the brake's memory, so it starts afresh", error=str(error))
             self._streaks = self._stored
         return self._streaks

@@ -10,9 +10,9 @@ from pathlib import Path
 import msgspec
 
 from podshed.errors import PodshedError
-from podshed.render.decoding import MAX_SETTINGS_BYTES, convert
 from podshed.render.pipeline import Function
 from podshed.render.repository import Repository, joined, real
+from podshed.yamltext.decoding import MAX_SETTINGS_BYTES, convert
 from podshed.yamltext.nodes import Node
 from podshed.yamltext.reading import read_settings
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from msgspec import UNSET
 
 from podshed.errors import PodshedError
-from podshed.functions.calls import Call, Mount, Result
+from podshed.functions.calls import USUAL_VARIABLES, Call, Mount, Result
 from podshed.render import protocol
 from podshed.render.context import Context, Output, Task
 from podshed.render.pipeline import Function
@@ -18,9 +18,6 @@ from podshed.render.programs import APPLICATION_VARIABLES
 from podshed.render.resources import Resource
 from podshed.yamltext.nodes import DoubleQuoted, Map
 from podshed.yamltext.reading import read_documents
-
-# Kustomize and kpt set both, and functions built on the TypeScript SDK depend on them.
-_USUAL_VARIABLES = (("LOG_TO_STDERR", "true"), ("STRUCTURED_RESULTS", "true"))
 
 
 def plan(step: Function, context: Context, folder: Path | None = None, *, validator: bool = False) -> Task:
@@ -60,7 +57,7 @@ def _variables(step: Function, context: Context) -> tuple[tuple[str, str | None]
         unguarded = context.policy.confined and not os.environ.get("PODSHED_BROKER")
         if value is None and unguarded and not name.startswith(APPLICATION_VARIABLES):
             raise PodshedError(f"a function may not read the variable {name}. Give it a value: {name}=VALUE.")
-    return tuple((dict[str, str | None](_USUAL_VARIABLES) | dict(step.variables)).items())
+    return tuple((dict[str, str | None](USUAL_VARIABLES) | dict(step.variables)).items())
 
 
 def _mounts(step: Function, context: Context, folder: Path) -> tuple[Mount, ...]:

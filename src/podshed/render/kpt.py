@@ -13,11 +13,11 @@ from pathspec import GitIgnoreSpec
 from podshed.errors import PodshedError
 from podshed.render import function
 from podshed.render.context import Context, Output, Task
-from podshed.render.decoding import Settings, convert
 from podshed.render.files import MANIFEST_SUFFIXES, read_manifests
 from podshed.render.pipeline import Function
 from podshed.render.repository import Repository
 from podshed.render.resources import Resource
+from podshed.yamltext.decoding import Settings, convert
 from podshed.yamltext.nodes import Map, at, is_null, map_at, text_at
 from podshed.yamltext.reading import read_settings
 
@@ -60,7 +60,7 @@ class KptFunction(Settings, frozen=True):
 
     def __post_init__(self) -> None:
         if not re.fullmatch(r"(\w[\w.-]*)?", self.tag):
-            raise ValueError("podshed can't resolve a range of versions. Give an exact `tag`.")
+            raise PodshedError("podshed can't resolve a range of versions. Give an exact `tag`.")
         self.as_step()
 
     def as_step(self) -> Function:

@@ -6,7 +6,8 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec import UNSET, Meta, UnsetType, field
 
-from podshed.render.decoding import Settings
+from podshed.errors import PodshedError
+from podshed.yamltext.decoding import Settings
 
 PIPELINE_FILE = "podshed.yaml"
 
@@ -34,13 +35,13 @@ class Helm(Settings, frozen=True):
 
     def __post_init__(self) -> None:
         if not self.chart:
-            raise ValueError("`chart` is empty.")
+            raise PodshedError("`chart` is empty.")
         if self.is_remote and not (self.repo or self.chart).startswith(("https://", "http://", "oci://")):
-            raise ValueError("a remote chart's address must start with https://, http:// or oci://.")
+            raise PodshedError("a remote chart's address must start with https://, http:// or oci://.")
         if self.repo and not re.fullmatch(r"\w[\w.-]*(/\w[\w.-]*)*", self.chart):
-            raise ValueError("with `repo`, `chart` must be a chart's name.")
+            raise PodshedError("with `repo`, `chart` must be a chart's name.")
         if self.version and not self.is_remote:
-            raise ValueError("`version` is for a remote chart. Add `repo`, or remove `version`.")
+            raise PodshedError("`version` is for a remote chart. Add `repo`, or remove `version`.")
 
 
 class Kustomize(Settings, frozen=True):
@@ -58,9 +59,9 @@ class Mount(Settings, frozen=True):
 
     def __post_init__(self) -> None:
         if (self.type == "bind") != bool(self.src):
-            raise ValueError("a mount needs either `src` or `type: tmpfs`.")
+            raise PodshedError("a mount needs either `src` or `type: tmpfs`.")
         if not self.dst.startswith("/"):
-            raise ValueError("`dst` must be an absolute path.")
+            raise PodshedError("`dst` must be an absolute path.")
 
 
 class Function(Settings, frozen=True):
@@ -85,15 +86,15 @@ class Function(Settings, frozen=True):
 
     def __post_init__(self) -> None:
         if bool(self.image) == bool(self.exec):
-            raise ValueError("a function needs either `image` or `exec`.")
+            raise PodshedError("a function needs either `image` or `exec`.")
         if self.config and self.config_map is not UNSET:
-            raise ValueError("a function takes `config` or `configMap`, not both.")
+            raise PodshedError("a function takes `config` or `configMap`, not both.")
         if self.exec and (self.env or self.mounts or self.network):
             # A variable such as LD_PRELOAD would turn any listed program into a shell.
-            raise ValueError("`env`, `mounts` and `network` are for an `image`, not for `exec`.")
+            raise PodshedError("`env`, `mounts` and `network` are for an `image`, not for `exec`.")
         for name, _ in self.variables:
             if not re.fullmatch(r"[^\s=]+", name):
-                raise ValueError(f"{name!r} in `env` is not a variable's name. Write NAME=VALUE.")
+                raise PodshedError(f"{name!r} in `env` is not a variable's name. Write NAME=VALUE.")
 
 
 class Step(Settings, frozen=True):
@@ -107,11 +108,11 @@ class Step(Settings, frozen=True):
     def __post_init__(self) -> None:
         given = [name for name in self.__struct_fields__ if getattr(self, name) is not UNSET]
         if len(given) > 1:
-            raise ValueError(
+            raise PodshedError(
                 f"this step has both `{given[0]}` and `{given[1]}`. Start each step with a dash."
             )
         if not given:
-            raise ValueError("a step needs one of helm, kustomize, function and resources.")
+            raise PodshedError("a step needs one of helm, kustomize, function and resources.")
 
 
 class Pipeline(Settings, frozen=True):

@@ -12,10 +12,10 @@ from msgspec import UNSET
 from podshed.errors import PodshedError
 from podshed.render import files, function, helm, kpt, kustomize
 from podshed.render.context import Context, Task
-from podshed.render.decoding import decode
 from podshed.render.kustomizations import kustomization_in
 from podshed.render.pipeline import PIPELINE_FILE, Kustomize, Pipeline, Step
 from podshed.render.repository import Repository
+from podshed.yamltext.decoding import decode
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,8 @@ from msgspec import UNSET, UnsetType
 
 from podshed.errors import PodshedError
 from podshed.inputs.files import read_file
-from podshed.render.decoding import MAX_SETTINGS_BYTES, Settings, decode
 from podshed.render.pipeline import Step
+from podshed.yamltext.decoding import MAX_SETTINGS_BYTES, Settings, decode
 
 
 class _Section(Settings, frozen=True):
@@ -21,7 +21,7 @@ class _Section(Settings, frozen=True):
     def __post_init__(self) -> None:
         for name, command in self.exec.items():
             if not command or not command[0].startswith("/"):
-                raise ValueError(f"the command for `{name}` must start with a program's absolute path.")
+                raise PodshedError(f"the command for `{name}` must start with a program's absolute path.")
 
 
 class _File(_Section, frozen=True):

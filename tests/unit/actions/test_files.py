@@ -11,10 +11,10 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from podshed.actions.documents import MAX_BYTES, read_documents
 from podshed.actions.spec import Action, ActionOutline, action_from_file
 from podshed.actions.task import parse_task
 from podshed.errors import PodshedError
+from podshed.yamltext.values import read_values
 
 ROOT = Path(__file__).parents[3]
 RECORDED = ROOT / "tests/fixtures/v0.1/resourceaction.yaml"
@@ -40,11 +40,11 @@ def test_an_action_recorded_from_release_0_1_is_still_read():
     assert action.status.performed
     assert action.status.outputs["pods"] == "1"
     assert msgspec.convert(recorded, ActionOutline).spec.ttl_seconds_after_finished == 86400
-    assert action_from_file(read_documents(RECORDED.read_bytes(), "it")).spec == action.spec
+    assert action_from_file(read_values(RECORDED.read_bytes(), "it")).spec == action.spec
 
 
 def test_a_saved_action_runs_afresh():
-    action = action_from_file(read_documents(RECORDED.read_bytes(), "it"))
+    action = action_from_file(read_values(RECORDED.read_bytes(), "it"))
     assert (action.metadata.uid, action.status.phase, action.metadata.namespace) == ("", None, "recorded")
 
 
@@ -60,7 +60,7 @@ def test_a_saved_action_runs_afresh():
 )
 def test_a_file_saved_another_way_reads_the_same(save):
     text = (ROOT / "examples/actions/migrate.yaml").read_text().replace("migrated", "migrated 🎉")
-    assert read_documents(save(text), "it") == [yaml.safe_load(text)]
+    assert read_values(save(text), "it") == [yaml.safe_load(text)]
 
 
 def test_a_manifest_may_hold_documents_and_lists():
@@ -110,15 +110,19 @@ def test_a_file_must_hold_one_action_in_the_namespace_asked_for():
 
 
 def test_size_depth_and_aliases_are_bounded():
+    done = subprocess.run(
+        [sys.executable, "-m", "podshed", "action", "run", "-f", "/dev/zero"], capture_output=True
+    )
+    assert b"larger than 8 MiB" in done.stderr
     bomb = "a0: &a0 [xxxxxxxx]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(60))
-    for text, words in ((" " * (MAX_BYTES + 1), "larger than"), ("[" * 5000, "nest"), (bomb, "aliases")):
+    for text, words in (("[" * 5000, "nest"), (bomb, "aliases")):
         with pytest.raises(PodshedError, match=words):
-            read_documents(text.encode(), "it")
+            read_values(text.encode(), "it")
 
 
 def test_a_syntax_error_does_not_quote_the_text():
     with pytest.raises(PodshedError) as error:
-        read_documents(b"kind: Secret\npassword: hunter2: x\n", "it")
+        read_values(b"kind: Secret\npassword: hunter2: x\n", "it")
     assert "hunter2" not in str(error.value)
 
 
@@ -130,12 +134,12 @@ def test_a_syntax_error_does_not_quote_the_text():
     )
 )
 def test_any_json_is_read_back_as_it_was(value):
-    assert read_documents(json.dumps({"value": value}).encode(), "it") == [{"value": value}]
+    assert read_values(json.dumps({"value": value}).encode(), "it") == [{"value": value}]
 
 
 @given(st.text("0189+-._exob", min_size=1, max_size=8))
 def test_whatever_looks_like_a_number_becomes_a_finite_number_or_stays_text(text):
-    [[value]] = read_documents(f"[{text} ]".encode(), "it") if text != "-" else [["-"]]
+    [[value]] = read_values(f"[{text} ]".encode(), "it") if text != "-" else [["-"]]
     assert value == text or abs(value) < float("inf")
 
 

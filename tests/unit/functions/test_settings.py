@@ -6,9 +6,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from podshed.errors import PodshedError
-from podshed.functions.settings import MAX_CONFIG_BYTES, ConfigFile, parse_config, read_settings
+from podshed.functions.config_file import ConfigFile
+from podshed.functions.settings import read_settings
+from podshed.yamltext.decoding import MAX_SETTINGS_BYTES, decode
 
 EXAMPLE = Path(__file__).parents[3] / "examples" / "functions" / "broker.yaml"
+
+
+def parse_config(text):
+    return decode(text, "broker.yaml", ConfigFile)
 
 
 def test_a_flag_beats_its_variable_which_beats_the_file_and_a_project_beats_all(monkeypatch):
@@ -40,16 +46,21 @@ def test_a_config_saved_on_windows_reads_the_same(encoding):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        (b"", "one YAML document"),
-        (b"warm: []\n---\nallow: {}", "one YAML document"),
-        (b"allow: {image: [a]}", "unknown field `image`"),
-        (b"allow:\n  images:\n", "got `null`"),
-        (b"allow: {images: a}", "Expected `array`"),
-        (b"allow: {images: []}\nallow: {}", "line 2 repeats the key allow"),
+        (b"", "is empty"),
+        (b"warm: []\n---\nallow: {}", "2 YAML documents"),
+        (b"warm: []\nallow: {image: [a]}", "broker.yaml:2: unknown key 'image'.*Did you mean `images`"),
+        (b"allow:\n  images:\n", "must be a list, but is nothing"),
+        (b"allow: {images: a}", "must be a list"),
+        (b"allow: {network: no}", "must be true or false"),
+        (b"allow: {images: []}\nallow: {}", "broker.yaml:2: the key 'allow' is given twice"),
         (b"allow: {mountRoots: [relative]}", "mountRoots"),
+        (b"secrets: [{name: A B, file: /a, images: [a]}]", "a variable's name"),
+        (b"secrets: [{name: A, file: a, images: [a]}]", "an absolute path"),
+        (b"entrypoints: {a: []}", "is empty"),
+        (b"placement: {tolerations: [{tolerationSeconds: soon}]}", "a whole number"),
         (b"warm: [Not An Image]", "isn't an image reference"),
-        (b"allow: [", "line 1"),
-        pytest.param(b"#" * (MAX_CONFIG_BYTES + 1), "over the limit", id="too big"),
+        (b"allow: [", "broker.yaml:"),
+        pytest.param(b"#" * (MAX_SETTINGS_BYTES + 1), "larger than 1 MiB", id="too big"),
     ],
 )
 def test_a_config_that_could_be_misread_is_refused(text, cause):

@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from podshed.errors import PodshedError
 from podshed.keystone import brake
 from podshed.kube.objects import Metadata, Owner, Pod, PodStatus
 from podshed.marks.records import KeystoneExit
@@ -123,5 +124,5 @@ def test_the_memory_is_bounded_and_empties_itself():
     ],
 )
 def test_a_damaged_memory_is_refused(text):
-    with pytest.raises(ValueError, match=r"Expected|truncated|out of range"):
+    with pytest.raises(PodshedError, match=r"Expected|truncated|out of range"):
         brake.decode_streaks(text)

@@ -125,14 +125,14 @@ def test_an_evicting_command_rule_is_not_dodged_by_shell_syntax():
 
 @given(st.integers(0, 10**8))
 def test_a_duration_survives_being_written(seconds):
-    assert parse_duration(format_duration(timedelta(seconds=seconds))).total_seconds() == seconds
+    assert parse_duration(format_duration(timedelta(seconds=seconds)), "linger").total_seconds() == seconds
 
 
 @given(st.text("0123456789.smhd -:TZ+", max_size=30))
 def test_any_text_is_a_time_or_a_duration_or_refused(text):
     assert (time := parse_time(text)) is None or time.tzinfo
-    with suppress(ValueError):
-        assert parse_duration(text) >= timedelta()
+    with suppress(PodshedError):
+        assert parse_duration(text, "linger") >= timedelta()
 
 
 def test_an_unreadable_pause_is_an_error_not_a_green_light():

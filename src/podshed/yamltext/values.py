@@ -1,14 +1,11 @@
-"""YAML and JSON as the values that kubectl would send to the API server."""
+"""YAML and JSON as the typed values that kubectl would read."""
 
 import json
 import re
 from typing import Any
 
-from podshed.errors import PodshedError
-from podshed.yamltext import reading
 from podshed.yamltext.nodes import Node, Plain
-
-MAX_BYTES = 8 * 1024 * 1024
+from podshed.yamltext.reading import Warn, read_documents
 
 _WORDS: dict[str, bool | None] = {
     spelling: value
@@ -21,11 +18,9 @@ _FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
 _UNTAGGED = (None, "tag:yaml.org,2002:int", "tag:yaml.org,2002:float", "tag:yaml.org,2002:bool")
 
 
-def read_documents(data: bytes, name: str) -> list[Any]:
-    """Empty documents are left out."""
-    if len(data) > MAX_BYTES:
-        raise PodshedError(f"{name} is larger than {MAX_BYTES >> 20} MiB")
-    return [_value(document) for document in reading.read_documents(data, name)]
+def read_values(data: bytes, name: str, on_duplicate: Warn | None = None) -> list[Any]:
+    """One for each document that isn't empty."""
+    return [_value(document) for document in read_documents(data, name, on_duplicate)]
 
 
 def _value(node: Node) -> Any:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import difflib
+import re
 from typing import Any, TypeVar, cast
 
 import msgspec
@@ -10,15 +11,20 @@ from msgspec import inspect
 
 from podshed.errors import PodshedError
 from podshed.yamltext.nodes import Node, Plain, Scalar, is_null
-from podshed.yamltext.reading import read_settings
 
 MAX_SETTINGS_BYTES = 2**20
 
 T = TypeVar("T")
 
 
+class Settings(msgspec.Struct, rename="camel", forbid_unknown_fields=True, frozen=True):
+    """Base of every section of such a file."""
+
+
 def decode(data: bytes | str, name: str, into: type[T]) -> T:
-    """A Struct's `__post_init__` may raise ValueError, which is reported with the line."""
+    """A Struct's `__post_init__` may raise PodshedError, which is reported with the line."""
+    from podshed.yamltext.reading import read_settings  # a command with no such file starts faster without
+
     if len(data) > MAX_SETTINGS_BYTES:
         raise PodshedError(f"{name} is larger than {MAX_SETTINGS_BYTES >> 20} MiB.")
     # A policy caught half written must not read as one that allows everything.
@@ -71,9 +77,12 @@ class _Decoder:
                     key: self.value(item, wanted.value_type, f"`{key}`", _line_of(key, line))
                     for key, item in node.items()
                 }
-            case inspect.ListType() if isinstance(node, list):
+            case inspect.ListType() | inspect.VarTupleType() if isinstance(node, list):
                 label = f"an entry of {label}"
-                return [self.value(item, wanted.item_type, label, _line_of(item, line)) for item in node]
+                items = [self.value(item, wanted.item_type, label, _line_of(item, line)) for item in node]
+                return items if isinstance(wanted, inspect.ListType) else tuple(items)
+            case inspect.IntType() if type(node) is Plain and re.fullmatch(r"0|[1-9][0-9]{0,17}", node):
+                return int(node)
             case inspect.BoolType() if type(node) is Plain and node.lower() in ("true", "false"):
                 return node.lower() == "true"
             case inspect.LiteralType() if node in wanted.values:
@@ -95,7 +104,7 @@ class _Decoder:
                 raise self._error(line, f"{label} needs the key `{key}`.")
         try:
             return wanted.cls(**values)
-        except ValueError as error:
+        except PodshedError as error:
             raise self._error(line, str(error)) from None
 
 
@@ -111,12 +120,10 @@ def _expectation(wanted: inspect.Type) -> str:
             return " or ".join(map(str, wanted.values))
         case inspect.BoolType():
             return "true or false"
-        case inspect.ListType():
+        case inspect.IntType():
+            return "a whole number"
+        case inspect.ListType() | inspect.VarTupleType():
             return "a list"
         case inspect.StrType():
             return "text"
     return "a map"
-
-
-class Settings(msgspec.Struct, rename="camel", forbid_unknown_fields=True, frozen=True):
-    pass
