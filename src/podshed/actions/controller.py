@@ -6,7 +6,6 @@ reconciled as a whole, so that its bound on running actions needs no lock.
 
 import asyncio
 from collections import defaultdict
-from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 
@@ -25,7 +24,7 @@ from podshed.kube.queueing import WorkQueue
 from podshed.kube.resources import PODS
 from podshed.kube.watching import Mirror
 from podshed.service.probes import serve_probes
-from podshed.service.running import together
+from podshed.service.tasks import is_set_within, together
 
 _SHORTEST_RETRY = timedelta(seconds=2)
 _LONGEST_RETRY = timedelta(seconds=20)
@@ -147,8 +146,7 @@ class Controller:
     async def _follow_pods(self, namespace: str, mirror: Mirror[Object]) -> None:
         async def look_again() -> None:
             # A pod may have gone before the watch began, and a namespace that opts out sends no event.
-            with suppress(TimeoutError):
-                await asyncio.wait_for(mirror.synced.wait(), _LONGEST_RETRY.total_seconds())
+            await is_set_within(mirror.synced, _LONGEST_RETRY.total_seconds())
             while True:
                 self._queue.add(namespace)
                 await asyncio.sleep(progress.GRACE.total_seconds())

@@ -14,9 +14,10 @@ from podshed.actions.spec import Action
 from podshed.actions.target import Target
 from podshed.actions.task import Task
 from podshed.errors import PodshedError
-from podshed.kube.client import Client, Json
+from podshed.kube.client import Client
 from podshed.kube.config import Config
 from podshed.kube.discovery import Discovery, Served, UnknownKind
+from podshed.kube.objects import Json
 
 # An executor that starts late still looks once: the object may have succeeded in the meantime.
 _LAST_LOOK_SECONDS = 10

@@ -2,9 +2,9 @@
 
 from podshed.actions.spec import ActionOutline, PodSettings
 from podshed.actions.writes import reference_to
-from podshed.kube.client import Json
 from podshed.kube.config import ACCOUNT_FOLDER
 from podshed.kube.lockdown import locked_container, locked_pod
+from podshed.kube.objects import Json
 
 ACTION_LABEL = "action.podshed.dev/uid"
 PERFORMED_PORT = 8099

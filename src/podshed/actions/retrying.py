@@ -1,18 +1,17 @@
 """Which failures of the API server pass, and waiting for them to."""
 
 import asyncio
-import random
 import time
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
+from podshed.kube.backing_off import back_off
 from podshed.kube.client import ApiError, KubeError, Unreachable
 
 T = TypeVar("T")
 
 # A 500 may be a webhook that is restarting, or a request that will never work.
 _DOUBTFUL_SECONDS = 60
-_LONGEST_PAUSE_SECONDS = 5
 
 
 class Raced(KubeError):
@@ -26,7 +25,7 @@ class Retrier:
         self.obstacle: KubeError | None = None
 
     async def __call__(self, attempt: Callable[[], Awaitable[T]]) -> T:
-        doubtful_since, pause = None, 0.1
+        doubtful_since, failures = None, 0
         while True:
             try:
                 answer = await attempt()
@@ -38,8 +37,8 @@ class Retrier:
                 elif not _passes(error):
                     raise
                 self.obstacle = error
-                await asyncio.sleep(pause * random.uniform(0.5, 1))
-                pause = min(pause * 2, _LONGEST_PAUSE_SECONDS)
+                await asyncio.sleep(back_off(failures, first=0.1, longest=5))
+                failures += 1
             else:
                 self.obstacle = None
                 return answer

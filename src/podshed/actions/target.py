@@ -9,9 +9,10 @@ from podshed.actions import writes
 from podshed.actions.retrying import Raced, Retrier
 from podshed.actions.spec import Spec
 from podshed.errors import PodshedError
-from podshed.kube.client import ApiError, Client, Json, KubeError
+from podshed.kube.client import ApiError, Client, KubeError
 from podshed.kube.discovery import Served
-from podshed.kube.resources import Resource
+from podshed.kube.objects import Json
+from podshed.kube.resources import Resource, named
 from podshed.kube.watching import Interrupted, Listed, Removed, watch
 
 POLL_SECONDS = 1
@@ -219,13 +220,12 @@ class Target:
 
     async def _changes_after(self, found: Json) -> AsyncGenerator[Json | None, None]:
         """None stands for gone. It misses no state, and lists only if the object's version is too old."""
-        name = self.name.replace("\\", "\\\\").replace(",", "\\,").replace("=", "\\=")
         events = watch(
             self._client,
             self._resource,
             self._namespace,
             into=Json,
-            fields=f"metadata.name={name}",
+            fields=named(self.name),
             since=found["metadata"].get("resourceVersion"),
         )
         interruptions = 0

@@ -5,14 +5,11 @@ from a killed one finds the mark, and doesn't write again.
 """
 
 import hashlib
-from typing import Any, TypeAlias
 
 from podshed.actions.spec import RESOURCE_ACTIONS
 from podshed.errors import PodshedError
-from podshed.kube.objects import Metadata
+from podshed.kube.objects import Json, Metadata
 from podshed.kube.resources import Resource
-
-Json: TypeAlias = dict[str, Any]
 
 MARKS = "action.podshed.dev/changed-by"
 # Other actions may change the object while this one still waits for it.

@@ -2,13 +2,12 @@
 
 from collections.abc import Hashable
 
-import structlog
 from prometheus_client import Counter, Gauge
 
 from podshed.eviction.permitting import Blocked
 from podshed.eviction.scheduling import Due
 from podshed.eviction.workloads import Workload
-from podshed.kube.events import Events, reference
+from podshed.kube.events import Events, log_about, reference
 from podshed.kube.objects import Metadata
 from podshed.kube.resources import PODS
 
@@ -20,8 +19,6 @@ _BLOCKED = Gauge(
 # Waiting in line is routine, and shows in the annotation alone.
 _ROUTINE = ("turn", "workload", "rate", "surge")
 _INTENDED = {"kept": "Kept", "hold": "Held", "pause": "Paused", "dry-run": "DryRun"}
-
-log = structlog.get_logger()
 
 
 class Reporter:
@@ -44,7 +41,7 @@ class Reporter:
     def blocked(self, pod: Metadata, blocked: Blocked) -> None:
         if blocked.cause in _ROUTINE:
             return
-        _log("eviction blocked", pod, cause=blocked.cause, why=blocked.words)
+        log_about(pod, "eviction blocked", cause=blocked.cause, why=blocked.words)
         if reason := _INTENDED.get(blocked.cause):
             self._events.emit(pod.namespace, reference(PODS, pod), reason, blocked.words)
         else:
@@ -53,18 +50,18 @@ class Reporter:
             )
 
     def surging(self, pod: Metadata, workload: Workload) -> None:
-        _log("surge started", pod)
+        log_about(pod, "surge started")
         self._tell(pod, workload, "Replacing", f"starting a replacement before pod {pod.name} is evicted")
 
     def surge_undone(self, pod: Metadata, workload: Workload, why: str) -> None:
-        _log("surge undone", pod, why=why)
+        log_about(pod, "surge undone", why=why)
         message = f"gave pod {pod.name} back to its ReplicaSet: {why}"
         self._tell(pod, workload, "ReplacementUndone", message, warning=True)
 
     def evicted(self, pod: Metadata, workload: Workload, due: Due, *, forced: bool) -> None:
         _EVICTIONS.labels(due.source, str(forced).lower()).inc()
         owner = f"{workload.top.kind}/{workload.top.name}" if workload.top else None
-        _log("pod evicted", pod, owner=owner, source=due.source, reason=due.reason, forced=forced)
+        log_about(pod, "pod evicted", owner=owner, source=due.source, reason=due.reason, forced=forced)
         if forced:
             message = f"deleted pod {pod.name}, which its disruption budget blocked too long: {due.reason}"
             self._tell(pod, workload, "ForceDeleted", message, warning=True)
@@ -77,7 +74,3 @@ class Reporter:
         """The pod will soon be gone, so its owners get the Event too."""
         for about in dict.fromkeys(filter(None, (reference(PODS, pod), workload.top, workload.owner))):
             self._events.emit(pod.namespace, about, reason, message, warning=warning)
-
-
-def _log(event: str, pod: Metadata, **fields: object) -> None:
-    log.info(event, namespace=pod.namespace, pod=pod.name, podUID=pod.uid, **fields)

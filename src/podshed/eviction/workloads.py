@@ -7,7 +7,7 @@ from typing import Literal
 
 from podshed.kube import resources
 from podshed.kube.client import Client
-from podshed.kube.objects import Fields, Metadata, Object, Owner, Pod
+from podshed.kube.objects import Fields, Metadata, Object, Owner, Pod, Requirement
 from podshed.marks.records import State
 
 _CACHE_SECONDS = 30
@@ -51,15 +51,9 @@ class _Strategy(Fields, frozen=True):
     rolling_update: _RollingUpdate = _RollingUpdate()
 
 
-class _Requirement(Fields, frozen=True):
-    key: str
-    operator: str
-    values: tuple[str, ...] = ()
-
-
 class _Spec(Fields, frozen=True):
     replicas: int = 0
-    selector: dict[str, str | dict[str, str] | tuple[_Requirement, ...]] | None = None
+    selector: dict[str, str | dict[str, str] | tuple[Requirement, ...]] | None = None
     template: _Template = _Template()
     min_ready_seconds: int = 0
     strategy: _Strategy = _Strategy()

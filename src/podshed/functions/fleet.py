@@ -16,10 +16,11 @@ from podshed.errors import PodshedError
 from podshed.functions import podspec
 from podshed.functions.podspec import Shape
 from podshed.functions.settings import Settings
-from podshed.kube.client import ApiError, Client, Json, KubeError
-from podshed.kube.objects import Pod
+from podshed.kube.client import ApiError, Client, KubeError
+from podshed.kube.objects import Json, Pod
 from podshed.kube.resources import PODS, SECRETS, Resource
 from podshed.kube.watching import Changed, Interrupted, Listed, watch
+from podshed.marks.keys import CREATED_BY, FUNCTION_LABEL
 
 NETWORK_POLICIES = Resource("networking.k8s.io/v1", "networkpolicies", "NetworkPolicy")
 _RETRY_SECONDS = 0.3
@@ -158,7 +159,7 @@ class Fleet:
 
     async def watch(self) -> None:
         """One watch serves all of this broker's pods, and shows what dead brokers left behind."""
-        events = watch(self.client, PODS, self.namespace, into=Pod, labels=podspec.FUNCTION_LABEL)
+        events = watch(self.client, PODS, self.namespace, into=Pod, labels=FUNCTION_LABEL)
         async with aclosing(events):
             async for event in events:
                 self.is_watching = not isinstance(event, Interrupted)
@@ -212,9 +213,9 @@ class Fleet:
 
 def is_abandoned(pod: Pod, broker: str, now: datetime) -> bool:
     """Asked of function pods that this broker isn't using."""
-    if pod.metadata.deletion_timestamp or podspec.CREATED_BY not in pod.metadata.annotations:
+    if pod.metadata.deletion_timestamp or CREATED_BY not in pod.metadata.annotations:
         return False
-    if pod.finished or pod.metadata.labels.get(podspec.FUNCTION_LABEL) == broker:
+    if pod.finished or pod.metadata.labels.get(FUNCTION_LABEL) == broker:
         return True
     # A deadline counts from when a node took the pod, so an unscheduled one would wait for ever.
     born, seconds = pod.metadata.creation_timestamp, pod.spec.active_deadline_seconds

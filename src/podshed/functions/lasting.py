@@ -18,7 +18,7 @@ from podshed.functions.sockets import holders_name, listening
 from podshed.kube.client import Client
 from podshed.kube.config import load_config
 from podshed.service.probes import serve_probes
-from podshed.service.running import together
+from podshed.service.tasks import together
 
 _RELOAD_SECONDS = 2
 _WARM_SECONDS = 30

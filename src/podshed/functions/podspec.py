@@ -12,13 +12,11 @@ from podshed.functions import scripts
 from podshed.functions.logins import Login
 from podshed.functions.references import Reference
 from podshed.functions.settings import Settings
-from podshed.kube.client import Json
 from podshed.kube.lockdown import locked_container, locked_pod
-from podshed.kube.objects import Pod
+from podshed.kube.objects import Json, Pod
+from podshed.marks.keys import CREATED_BY, FUNCTION_LABEL
 
-FUNCTION_LABEL = "podshed.dev/function"
 NETWORK_LABEL = "podshed.dev/network"
-CREATED_BY = "podshed.dev/created-by"
 CONTAINER = "function"
 NO_NETWORK = "podshed-no-network"
 NO_NETWORK_SPEC = {

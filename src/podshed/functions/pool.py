@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-import asyncio
 import math
 import time
 from collections.abc import AsyncIterator, Callable, Iterable
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
 from podshed.errors import PodshedError
 from podshed.functions.fleet import Fleet, FunctionPod
 from podshed.functions.podspec import Shape
 from podshed.functions.settings import Settings
+from podshed.service.tasks import is_set_within
 
 PATIENCE_SECONDS = 5
 # A quota is counted again, and a node's room freed, only some time after a pod has gone.
@@ -138,9 +138,7 @@ class Pool:
                 give_up_at = max(give_up_at, now + PATIENCE_SECONDS)
             elif now > give_up_at:
                 raise PodshedError(pod.obstacle)
-            with suppress(TimeoutError):
-                async with asyncio.timeout(0.5):
-                    await pod.initialized.wait()
+            await is_set_within(pod.initialized, 0.5)
         if pod.failure:
             raise PodshedError(pod.failure)
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Coroutine
 from contextlib import AsyncExitStack, suppress
 from typing import Any, NamedTuple
 
@@ -16,6 +15,7 @@ from podshed.functions.pool import Pool, Progress
 from podshed.functions.requests import read_upload
 from podshed.kube.client import ApiError, KubeError
 from podshed.kube.exec import ExecStream, StreamEnded, open_exec
+from podshed.service.tasks import first_of, is_set_within
 
 _CHUNK = 256 * 1024
 # A warm pod on a node that has gone silent still looks as if it were running.
@@ -87,7 +87,7 @@ class Relay:
                     continue
                 self._progress.doing = "running"
                 try:
-                    return await _first_of(self._exchange(plan, stream, machine), _failure_of(pod))
+                    return await first_of(self._exchange(plan, stream, machine), _failure_of(pod))
                 except StreamEnded as error:
                     cause = f"its result didn't arrive whole: {error}"
                     raise PodshedError(await _diagnose(pod, cause)) from error
@@ -96,7 +96,7 @@ class Relay:
         self._progress.doing = f"connecting to the pod {pod.name}"
         # The kubelet takes an exec up to a second before it reports that the container is running.
         for pause in _EARLY_PAUSES:
-            if await _is_set_within(pod.settled, pause):
+            if await is_set_within(pod.settled, pause):
                 break
             with suppress(KubeError):
                 return await self._connect(stack, pod)
@@ -117,7 +117,7 @@ class Relay:
         await self._line.say(ready=True)
         sizes = read_upload(await self._line.hear(), plan.call).sizes
         script = scripts.call(command, env, plan.call.mounts, sizes)
-        return await _first_of(self._download(plan, stream), self._upload(stream, script, sum(sizes)))
+        return await first_of(self._download(plan, stream), self._upload(stream, script, sum(sizes)))
 
     async def _upload(self, stream: ExecStream, script: bytes, size: int) -> int:
         with suppress(StreamEnded):  # the reading side learns more of why
@@ -146,32 +146,13 @@ class Relay:
         return report.code
 
 
-async def _is_set_within(event: asyncio.Event, seconds: float) -> bool:
-    with suppress(TimeoutError):
-        async with asyncio.timeout(seconds):
-            await event.wait()
-    return event.is_set()
-
-
 async def _failure_of(pod: FunctionPod) -> int:
     await pod.failed.wait()
     raise PodshedError(pod.failure or "")
 
 
 async def _diagnose(pod: FunctionPod, otherwise: str) -> str:
-    await _is_set_within(pod.failed, _DIAGNOSIS_SECONDS)
+    await is_set_within(pod.failed, _DIAGNOSIS_SECONDS)
     if pod.failure is None:
         return otherwise
     return f"{otherwise}; {pod.failure}" if pod.failure.startswith("its pod stopped") else pod.failure
-
-
-async def _first_of(*jobs: Coroutine[Any, Any, int]) -> int:
-    """The outcome of whichever ends first. The others are cancelled."""
-    tasks = [asyncio.create_task(job) for job in jobs]
-    try:
-        await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
-        return next(task for task in tasks if task.done()).result()
-    finally:
-        for task in tasks:
-            task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)

@@ -3,9 +3,9 @@
 import msgspec
 from prometheus_client import Counter
 
-from podshed.keystone.finishing import Json, sidecar_patch
+from podshed.keystone.finishing import sidecar_patch
 from podshed.keystone.labels import misplaced, mistakes
-from podshed.kube.objects import Fields, Metadata, PodSpec
+from podshed.kube.objects import Fields, Json, Metadata, PodSpec
 from podshed.service.admission import AdmissionRequest, Verdict
 
 _MOST_WARNINGS = 10  # the API server passes on about 4,000 characters

@@ -3,18 +3,15 @@
 This is done as the pod is created, because nothing can stop a running pod's sidecar and keep its result.
 """
 
-from typing import Any, TypeAlias
-
 import msgspec
 
 from podshed.keystone.labels import mistakes, read_worker
-from podshed.kube.objects import Pod
+from podshed.kube.objects import Json, Pod
 from podshed.marks.keys import FINISH_WITH_LABEL
 
 # Private: tells a later call, after an injector has had its turn, which sidecars were containers.
 CONVERTED = "podshed.dev/converted"
 
-Json: TypeAlias = dict[str, Any]
 
 _PROBE_PERIOD_SECONDS = 10
 _PROBE_FAILURES = 3

@@ -16,10 +16,10 @@ from podshed.errors import PodshedError
 from podshed.inputs.web import cause_of, proxy_for
 from podshed.kube.config import Config
 from podshed.kube.credentials import Credentials
+from podshed.kube.objects import Json
 from podshed.kube.resources import SELF_SUBJECT_REVIEWS, Resource
 
 T = TypeVar("T")
-Json: TypeAlias = dict[str, Any]
 Params: TypeAlias = Mapping[str, str]
 PatchType: TypeAlias = Literal["merge", "strategic", "json", "apply"]
 

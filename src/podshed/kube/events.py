@@ -9,8 +9,8 @@ import msgspec
 import structlog
 
 from podshed.errors import printable
-from podshed.kube.client import ApiError, Client, Json, KubeError
-from podshed.kube.objects import Metadata, Owner
+from podshed.kube.client import ApiError, Client, KubeError
+from podshed.kube.objects import Json, Metadata, Owner
 from podshed.kube.resources import EVENTS, Resource
 
 _BACKLOG = 1000
@@ -21,6 +21,11 @@ log = structlog.get_logger()
 
 def reference(resource: Resource, metadata: Metadata) -> Owner:
     return Owner(resource.api_version, resource.kind, metadata.name, metadata.uid)
+
+
+def log_about(pod: Metadata, event: str, **fields: object) -> None:
+    """The log line beside an Event, which outlasts it."""
+    log.info(event, **{"namespace": pod.namespace, "pod": pod.name, "podUID": pod.uid, **fields})
 
 
 class Events:

@@ -12,7 +12,8 @@ from urllib.parse import quote, urlencode
 import aiohttp
 import msgspec
 
-from podshed.kube.client import ApiError, Client, Json, KubeError, Unreachable
+from podshed.kube.client import ApiError, Client, KubeError, Unreachable
+from podshed.kube.objects import Json
 from podshed.kube.resources import PODS
 
 _PROTOCOLS = ("v5.channel.k8s.io", "v4.channel.k8s.io")

@@ -16,7 +16,8 @@ from typing import Any
 
 import structlog
 
-from podshed.kube.client import ApiError, Client, Json, KubeError
+from podshed.kube.client import ApiError, Client, KubeError
+from podshed.kube.objects import Json
 from podshed.kube.resources import LEASES
 
 LEASE_SECONDS = 15

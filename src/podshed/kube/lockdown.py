@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from podshed.kube.client import Json
+from podshed.kube.objects import Json
 
 NOBODY = 65534
 

@@ -1,8 +1,11 @@
 """The fields that podshed reads from Kubernetes objects. All others are skipped while decoding."""
 
 from datetime import datetime
+from typing import Any, TypeAlias
 
 import msgspec
+
+Json: TypeAlias = dict[str, Any]
 
 
 class Fields(msgspec.Struct, rename="camel", frozen=True, gc=False):
@@ -38,8 +41,21 @@ class Object(Fields, frozen=True):
     metadata: Metadata
 
 
+def recency(found: Object) -> tuple[int, str]:
+    """Orders the copies of one object that several watches hold. Resource versions are growing numbers."""
+    return len(found.metadata.resource_version), found.metadata.resource_version
+
+
 class ConfigMap(Object, frozen=True):
     data: dict[str, str] = {}
+
+
+class Requirement(Fields, frozen=True):
+    """One term of a label selector."""
+
+    key: str
+    operator: str
+    values: tuple[str, ...] = ()
 
 
 class Port(Fields, frozen=True):

@@ -1,7 +1,6 @@
 """The one work queue: a key is handled by one worker at a time, and again if it was added meanwhile."""
 
 import asyncio
-import random
 from collections import deque
 from collections.abc import Awaitable, Callable, Hashable
 from typing import Generic, TypeVar
@@ -9,11 +8,9 @@ from typing import Generic, TypeVar
 import structlog
 
 from podshed.errors import PodshedError
+from podshed.kube.backing_off import back_off
 
 Key = TypeVar("Key", bound=Hashable)
-
-_FIRST_RETRY_SECONDS = 0.25
-_LAST_RETRY_SECONDS = 60.0
 
 log = structlog.get_logger()
 
@@ -76,7 +73,6 @@ class WorkQueue(Generic[Key]):
             failures = self._failures[key] = self._failures.get(key, 0) + 1
             unexpected = not isinstance(error, PodshedError)
             log.warning("will try again", key=str(key), error=str(error), exc_info=unexpected)
-            pause = min(_FIRST_RETRY_SECONDS * 2.0 ** min(failures - 1, 10), _LAST_RETRY_SECONDS)
-            return pause * random.uniform(0.8, 1)
+            return back_off(failures - 1, first=0.25, longest=60)
         self._failures.pop(key, None)
         return delay

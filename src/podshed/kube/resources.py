@@ -1,5 +1,6 @@
 """Where each kind of object lives on the API server."""
 
+import re
 from typing import NamedTuple
 from urllib.parse import quote
 
@@ -26,6 +27,16 @@ class Resource(NamedTuple):
         if subresource:
             parts.append(subresource)
         return "/".join(parts)
+
+
+def named(name: str) -> str:
+    """The field selector for one object."""
+    return "metadata.name=" + re.sub(r"[\\,=]", r"\\\g<0>", name)
+
+
+def could_be_name(text: str) -> bool:
+    """Of a pod or a namespace."""
+    return re.fullmatch(r"[a-z0-9][a-z0-9.-]{0,252}", text) is not None
 
 
 def _segment(name: str) -> str:

@@ -14,6 +14,7 @@ from typing import Any, Generic, TypeVar
 import aiohttp
 import msgspec
 
+from podshed.kube.backing_off import back_off
 from podshed.kube.client import ApiError, Client, KubeError, Params
 from podshed.kube.objects import Fields, Object
 from podshed.kube.resources import Resource
@@ -23,7 +24,6 @@ ObjectT = TypeVar("ObjectT", bound=Object)
 
 WATCH_SECONDS = 60
 SILENCE_MARGIN_SECONDS = 10
-_MAX_PAUSE_SECONDS = 5.0
 
 
 @dataclass(frozen=True)
@@ -110,7 +110,7 @@ async def watch(
                 version = None
             if status != 410:
                 yield Interrupted(error)
-        await asyncio.sleep(min(0.1 * 2 ** min(failures, 10), _MAX_PAUSE_SECONDS) * random.uniform(0.5, 1))
+        await asyncio.sleep(back_off(failures, first=0.1, longest=5))
         failures += 1
 
 

@@ -4,6 +4,8 @@ SESSION_LABEL = "podshed.dev/session"
 TAINT_LABEL = "podshed.dev/taint"
 KEYSTONE_LABEL = "podshed.dev/keystone"
 FINISH_WITH_LABEL = "podshed.dev/finish-with"
+# Any one of these gives podshed something to do with a pod.
+LABELS = (SESSION_LABEL, TAINT_LABEL, KEYSTONE_LABEL, FINISH_WITH_LABEL)
 
 REASON = "podshed.dev/reason"
 HOLD_UNTIL = "podshed.dev/hold-until"
@@ -14,6 +16,10 @@ EVICT_AT = "podshed.dev/evict-at"
 BLOCKED = "podshed.dev/blocked"
 STATE = "podshed.dev/state"
 SESSION_PREFIX = "session.podshed.dev/"
+
+# On a function's pod.
+FUNCTION_LABEL = "podshed.dev/function"
+CREATED_BY = "podshed.dev/created-by"
 
 # Other projects' keys.
 TEMPLATE_HASH_LABEL = "pod-template-hash"

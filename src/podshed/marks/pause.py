@@ -1,13 +1,13 @@
-"""The cluster-wide brake, stored in a ConfigMap that the chart doesn't own, so that Git can't undo it."""
+"""The cluster-wide brake, as it is stored in the state ConfigMap."""
 
 from collections.abc import Mapping
 
 import msgspec
 
 from podshed.errors import PodshedError
+from podshed.marks.installation import STATE_CONFIG_MAP
 from podshed.marks.records import Record, Time
 
-STATE_CONFIG_MAP = "podshed-state"
 PAUSE_KEY = "pause"
 
 

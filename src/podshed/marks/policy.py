@@ -15,9 +15,6 @@ from podshed.marks.times import parse_duration
 Action: TypeAlias = Literal["mark", "evict", "ignore"]
 Keep: TypeAlias = Literal["bare", "job", "stateful", "custom", "do-not-disrupt"]
 
-POLICY_CONFIG_MAP = "podshed-policy"
-POLICY_KEY = "policy.json"
-
 _UNSET = msgspec.UNSET
 _Unset: TypeAlias = msgspec.UnsetType
 _DURATIONS = ("linger", "maxSession", "maxHold", "forceAfter", "keystoneForceAfter")

@@ -16,6 +16,7 @@ from podshed.plugin.connecting import run
 from podshed.plugin.edits import Busy, Edit, Plan
 from podshed.plugin.flags import Choice, Connection
 from podshed.plugin.printing import print_json, say, warn
+from podshed.service.tasks import in_background
 
 _AT_ONCE = 8
 _PATIENCE_SECONDS = 15
@@ -66,18 +67,13 @@ async def _edit_all(client: Client, choice: Choice, edit: Edit, dry_run: bool, q
         return Outcome(namespace, name, "changed" if plan.patch else "unchanged", plan.message)
 
     outcomes = []
-    tasks = [asyncio.create_task(attempt(*target)) for target in targets]
-    try:
+    async with in_background(attempt(*target) for target in targets) as tasks:
         for task in tasks:
             outcomes.append(outcome := await task)
             if outcome.result != "failed" and not quiet:
                 say(_line(outcome, choice) + (" (dry run)" if dry_run else ""))
             elif outcome.result == "failed" and len(tasks) > 1:
                 warn(f"podshed: {_line(outcome, choice)}")
-    finally:
-        for task in tasks:
-            task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
     return outcomes
 
 

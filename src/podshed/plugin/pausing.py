@@ -11,8 +11,8 @@ from podshed.kube.applying import apply_key
 from podshed.kube.client import ApiError, Client
 from podshed.kube.objects import Object
 from podshed.kube.resources import CONFIG_MAPS
-from podshed.marks.pause import PAUSE_KEY, STATE_CONFIG_MAP, Pause
-from podshed.marks.policy import POLICY_CONFIG_MAP
+from podshed.marks.installation import POLICY_CONFIG_MAP, STATE_CONFIG_MAP
+from podshed.marks.pause import PAUSE_KEY, Pause
 from podshed.marks.records import bounded
 from podshed.marks.times import format_duration, format_time
 from podshed.plugin.home import find_home, read_state, visible_pause

@@ -7,7 +7,6 @@ import msgspec
 
 from podshed.keystone.finishing import problems
 from podshed.kube.objects import Pod
-from podshed.marks import keys
 from podshed.marks.pause import Pause
 from podshed.marks.pod import Marks, read_marks
 from podshed.marks.records import Session, Summary
@@ -26,9 +25,6 @@ State: TypeAlias = Literal[
     "misconfigured",
     "gone",
 ]
-
-# Any one of these labels may put a pod in the list.
-LABELS = (keys.SESSION_LABEL, keys.TAINT_LABEL, keys.KEYSTONE_LABEL, keys.FINISH_WITH_LABEL)
 
 
 class Report(msgspec.Struct, rename="camel", frozen=True):

@@ -7,16 +7,18 @@ from typing import TypedDict
 
 from podshed.kube.client import ApiError, Client, KubeError
 from podshed.kube.objects import Pod
-from podshed.kube.resources import PODS
+from podshed.kube.resources import PODS, named
 from podshed.kube.watching import Interrupted, Listed, watch
+from podshed.marks.keys import LABELS
 from podshed.plugin.choosing import namespace_of, no_such_pod, place_of
 from podshed.plugin.flags import Choice
 from podshed.plugin.home import find_home, visible_pause
 from podshed.plugin.printing import print_json, warn
-from podshed.plugin.reports import LABELS, PauseReport, report_pause
+from podshed.plugin.reports import PauseReport, report_pause
 from podshed.plugin.terminal import Screen
 from podshed.plugin.tracking import Tracker
 from podshed.plugin.views import PodTable, show_pause, show_pod
+from podshed.service.tasks import first_of
 
 _REDRAW_SECONDS = 0.1
 _PAUSE_POLL_SECONDS = 10
@@ -30,8 +32,7 @@ class Query(TypedDict, total=False):
 def selectors(choice: Choice) -> list[Query]:
     """The label and field selectors whose pods, together, are the ones to show."""
     if choice.names:
-        name = choice.names[0].replace("\\", "\\\\").replace(",", r"\,").replace("=", r"\=")
-        return [{"fields": f"metadata.name={name}"}]
+        return [{"fields": named(choice.names[0])}]
     return [{"labels": ",".join(filter(None, (label, choice.selector)))} for label in LABELS]
 
 
@@ -71,16 +72,10 @@ async def watch_status(client: Client, choice: Choice, home: str, *, as_json: bo
     queries = selectors(choice)
     tracker = Tracker(len(queries), all_pods=bool(choice.names))
     home = await find_home(client, home)
-    tasks = [
-        asyncio.create_task(_print_changes(client, choice, home, tracker, as_json)),
-        *(asyncio.create_task(_follow(client, choice, tracker, *pair)) for pair in enumerate(queries)),
-    ]
-    try:
-        await asyncio.gather(*tasks)
-    finally:
-        for task in tasks:
-            task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
+    await first_of(
+        _print_changes(client, choice, home, tracker, as_json),
+        *(_follow(client, choice, tracker, source, query) for source, query in enumerate(queries)),
+    )
 
 
 async def _follow(client: Client, choice: Choice, tracker: Tracker, source: int, query: Query) -> None:

@@ -5,7 +5,7 @@ from datetime import datetime
 
 import msgspec
 
-from podshed.kube.objects import Pod
+from podshed.kube.objects import Pod, recency
 from podshed.kube.watching import Changed, Listed, Removed
 from podshed.plugin.reports import PodReport, is_listed, report_pod
 
@@ -47,7 +47,7 @@ class Tracker:
 
     def _change(self, uid: str, now: datetime) -> PodReport | None:
         copies = [pods[uid] for pods in self._pods if pods and uid in pods]
-        report = report_pod(max(copies, key=_recency), now) if copies else None
+        report = report_pod(max(copies, key=recency), now) if copies else None
         if report is None or not (self._all_pods or is_listed(report)):
             last = self._shown.pop(uid, None)
             return last and msgspec.structs.replace(last, state="gone")
@@ -55,8 +55,3 @@ class Tracker:
             return None
         self._shown[uid] = report
         return report
-
-
-def _recency(pod: Pod) -> tuple[int, str]:
-    """One watch may lag behind another. Resource versions of one kind are numbers that grow."""
-    return len(pod.metadata.resource_version), pod.metadata.resource_version

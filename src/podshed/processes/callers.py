@@ -5,14 +5,13 @@ which the recorder reads from the same configuration. A client certificate, if o
 """
 
 import hmac
-import re
 from collections.abc import Callable, Iterable
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
 from prometheus_client import Counter
 
-_KEY = "key-[a-z0-9]+"
+from podshed.marks.installation import WEBHOOK_KEY, webhook_key
 
 _REFUSED = Counter(
     "podshed_webhook_callers_refused", "Webhook calls that weren't the API server's.", ["lacking"]
@@ -32,7 +31,7 @@ class Callers:
             return await handler(request)
 
         app.router.add_post(path, guarded)
-        app.router.add_post(f"{path}/{{key:{_KEY}}}", guarded)
+        app.router.add_post(f"{path}/{{key:{WEBHOOK_KEY}}}", guarded)
 
     def _check(self, request: web.Request) -> None:
         # A certificate that the client CA hasn't signed has already failed the handshake.
@@ -40,11 +39,6 @@ class Callers:
             _NO_CERTIFICATE.inc()
             raise web.HTTPForbidden(text="a webhook call needs the API server's client certificate\n")
         given = request.match_info.get("key", "")
-        if not any(hmac.compare_digest(given, _key_of(path)) for path in self._paths()):
+        if not any(hmac.compare_digest(given, webhook_key(path)) for path in self._paths()):
             _NO_KEY.inc()
             raise web.HTTPForbidden(text="a webhook call needs the key in podshed's webhook configuration\n")
-
-
-def _key_of(path: str) -> str:
-    last = path.rpartition("/")[2]
-    return last if re.fullmatch(_KEY, last) else ""

@@ -17,14 +17,15 @@ from podshed.inputs.files import read_file
 from podshed.kube.client import ApiError, Client
 from podshed.kube.objects import Object
 from podshed.kube.queueing import WorkQueue
-from podshed.kube.resources import SECRETS
+from podshed.kube.resources import SECRETS, named
 from podshed.kube.watching import Mirror
-from podshed.processes.issuing import OVERLAP, read_certificates, renewed
+from podshed.marks.installation import TLS_SECRET
+from podshed.processes.issuing import OVERLAP, renewed
 from podshed.processes.registration import Registration
-from podshed.service.running import together
+from podshed.service.chains import read_certificates
+from podshed.service.tasks import together
 from podshed.service.tls import ServerTls
 
-_SECRET = "podshed-tls"
 _FILE_BYTES = 2**20  # the most that a Secret holds
 _FILE_POLL_SECONDS = 5.0
 _RENEWAL_POLL_SECONDS = 600.0
@@ -50,7 +51,7 @@ class Certificates:
         self._last_good: dict[str, bytes] = {}
         self._queue: WorkQueue[str] = WorkQueue(self._reconcile, workers=1)
         self._secrets = Mirror(
-            client, SECRETS, namespace, into=_Secret, on_change=self._wake, fields=f"metadata.name={_SECRET}"
+            client, SECRETS, namespace, into=_Secret, on_change=self._wake, fields=named(TLS_SECRET)
         )
         self.registration = Registration(client, self._wake)
         self.context = self._tls.context
@@ -84,14 +85,14 @@ class Certificates:
     async def _renew(self) -> float:
         secret = next(iter(self._secrets.objects.values()), None)
         if secret is None:
-            raise PodshedError(f"Secret {self._namespace}/{_SECRET} is missing. Apply the chart again.")
+            raise PodshedError(f"Secret {self._namespace}/{TLS_SECRET} is missing. Apply the chart again.")
         service = f"podshed-recorder.{self._namespace}.svc"
         # Replacing the chart's objects empties the Secret. Audit senders still trust the CA that it held.
         stored = secret.data or self._last_good
         wanted = renewed(stored, [service, f"{service}.cluster.local"], datetime.now(UTC))
         if not wanted.items() <= secret.data.items():
             patch = {"metadata": {"resourceVersion": secret.metadata.resource_version}, "data": wanted}
-            await self._client.patch(SECRETS, self._namespace, _SECRET, patch, into=msgspec.Raw)
+            await self._client.patch(SECRETS, self._namespace, TLS_SECRET, patch, into=msgspec.Raw)
             log.info("certificate stored", new=[name for name in wanted if wanted[name] != stored.get(name)])
             return 1.0
         self._last_good = wanted
@@ -107,5 +108,5 @@ class Certificates:
         self._tls.load(chain, key)
         self._served = (chain, key)
         for certificate in read_certificates(chain)[:1]:
-            _EXPIRY.labels(_SECRET).set(certificate.not_valid_after_utc.timestamp())
+            _EXPIRY.labels(TLS_SECRET).set(certificate.not_valid_after_utc.timestamp())
             log.info("certificate loaded", expires=certificate.not_valid_after_utc.isoformat())

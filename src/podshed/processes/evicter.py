@@ -20,14 +20,15 @@ from podshed.kube.leasing import Lease
 from podshed.kube.objects import ConfigMap, Pod
 from podshed.kube.queueing import WorkQueue
 from podshed.marks import keys
-from podshed.marks.pause import PAUSE_KEY, STATE_CONFIG_MAP, read_pause
+from podshed.marks.installation import STATE_CONFIG_MAP
+from podshed.marks.pause import PAUSE_KEY, read_pause
 from podshed.processes.following import FollowedPolicy, mirror_config_map
 from podshed.processes.keystones import Keystones
 from podshed.processes.marked_pods import MarkedPods, PodKey
 from podshed.processes.reconciling import Reconciler
 from podshed.processes.self_check import check_kubelet
 from podshed.service.probes import serve_probes
-from podshed.service.running import together
+from podshed.service.tasks import together
 from podshed.sessions.closing import SessionCloser
 from podshed.sessions.streams import Kubelets
 

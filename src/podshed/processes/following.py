@@ -9,9 +9,10 @@ from podshed.errors import PodshedError
 from podshed.kube.client import Client
 from podshed.kube.events import Events, reference
 from podshed.kube.objects import ConfigMap
-from podshed.kube.resources import CONFIG_MAPS
+from podshed.kube.resources import CONFIG_MAPS, named
 from podshed.kube.watching import Mirror
-from podshed.marks.policy import POLICY_CONFIG_MAP, POLICY_KEY, Policy, parse_policy
+from podshed.marks.installation import POLICY_CONFIG_MAP, POLICY_KEY
+from podshed.marks.policy import Policy, parse_policy
 
 _VALID = Gauge(
     "podshed_policy_valid", "0 while the stored policy is unusable and an earlier one is in force."
@@ -23,8 +24,7 @@ log = structlog.get_logger()
 def mirror_config_map(
     client: Client, namespace: str, name: str, on_change: Callable[[ConfigMap], object]
 ) -> Mirror[ConfigMap]:
-    fields = f"metadata.name={name}"
-    return Mirror(client, CONFIG_MAPS, namespace, into=ConfigMap, on_change=on_change, fields=fields)
+    return Mirror(client, CONFIG_MAPS, namespace, into=ConfigMap, on_change=on_change, fields=named(name))
 
 
 class FollowedPolicy:

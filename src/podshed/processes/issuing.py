@@ -9,10 +9,12 @@ from datetime import datetime, timedelta
 from typing import TypeAlias
 
 from cryptography import x509
-from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
+from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec, rsa
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
+
+from podshed.service.chains import is_signed_by, read_certificates
 
 Key: TypeAlias = ec.EllipticCurvePrivateKey | rsa.RSAPrivateKey
 
@@ -54,7 +56,7 @@ def renewed(stored: Mapping[str, bytes], names: Sequence[str], now: datetime) ->
         serving is None
         or serving.expires_within(_SERVING_RENEWAL, now)
         or not set(names) <= set(_dns_names(serving.certificate))
-        or not any(_signed(serving.certificate, signer) for signer in signers)
+        or not any(is_signed_by(serving.certificate, signer) for signer in signers)
     ):
         serving = _new_serving(authority, names, now)
     return {
@@ -63,13 +65,6 @@ def renewed(stored: Mapping[str, bytes], names: Sequence[str], now: datetime) ->
         "tls.crt": _certificates_pem(serving.certificate),
         "tls.key": _key_pem(serving.key),
     }
-
-
-def read_certificates(pem: bytes) -> list[x509.Certificate]:
-    try:
-        return x509.load_pem_x509_certificates(pem)
-    except (ValueError, x509.InvalidVersion):
-        return []
 
 
 def _pair(certificates: Sequence[x509.Certificate], key_pem: bytes) -> _Pair | None:
@@ -95,14 +90,6 @@ def _dns_names(certificate: x509.Certificate) -> list[str]:
     except x509.ExtensionNotFound:
         return []
     return extension.value.get_values_for_type(x509.DNSName)
-
-
-def _signed(certificate: x509.Certificate, signer: x509.Certificate) -> bool:
-    try:
-        certificate.verify_directly_issued_by(signer)
-    except (ValueError, TypeError, InvalidSignature):
-        return False
-    return True
 
 
 def _new_authority(key: Key, name: x509.Name, now: datetime) -> _Pair:

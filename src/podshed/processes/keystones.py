@@ -15,11 +15,11 @@ from podshed.keystone.finishing import missed
 from podshed.keystone.labels import mistakes
 from podshed.kube.applying import apply_key
 from podshed.kube.client import Client, KubeError
-from podshed.kube.events import Events, reference
+from podshed.kube.events import Events, log_about, reference
 from podshed.kube.leasing import Lease
 from podshed.kube.objects import Owner, Pod
 from podshed.kube.resources import PODS
-from podshed.marks.pause import STATE_CONFIG_MAP
+from podshed.marks.installation import STATE_CONFIG_MAP
 from podshed.marks.pod import Marks
 from podshed.marks.records import KeystoneExit
 from podshed.marks.times import format_time
@@ -59,7 +59,7 @@ class Keystones:
         found = judged.state.keystone
         if found and not marks.state.keystone and self._is_news(pod, found):
             _EXITS.inc()
-            _log("keystone exited", pod, container=found.container, exitCode=found.exit_code)
+            log_about(pod.metadata, "keystone exited", container=found.container, exitCode=found.exit_code)
             self._warn(pod, "KeystoneExited", judged.reason, reference(PODS, pod.metadata))
         return judged
 
@@ -96,7 +96,7 @@ class Keystones:
         await self._client.patch(PODS, metadata.namespace, metadata.name, patch, into=msgspec.Raw)
         if self._is_news(pod, "failed"):
             _FAILED.inc()
-            _log("pod failed", pod, reason=describe(found))
+            log_about(pod.metadata, "pod failed", reason=describe(found))
             message = f"failed pod {metadata.name}: {describe(found)}"
             self._warn(pod, "KeystoneFailedPod", message, reference(PODS, metadata), metadata.controller)
 
@@ -169,8 +169,3 @@ class _BrakeMemory:
         self._lease.check()
         text = brake.encode_streaks(streaks)
         await apply_key(self._client, self._namespace, STATE_CONFIG_MAP, brake.STATE_KEY, text)
-
-
-def _log(event: str, pod: Pod, **fields: object) -> None:
-    metadata = pod.metadata
-    log.info(event, namespace=metadata.namespace, pod=metadata.name, podUID=metadata.uid, **fields)

@@ -4,15 +4,14 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from podshed.kube.client import Client
-from podshed.kube.objects import Pod
+from podshed.kube.objects import Pod, recency
 from podshed.kube.resources import PODS
 from podshed.kube.watching import Mirror
-from podshed.marks import keys
-from podshed.service.running import together
+from podshed.marks.keys import LABELS
+from podshed.service.tasks import together
 
 # A selector can't say "or". Each of these leaves out the ones before it, so that no pod is held twice.
-_LABELS = (keys.SESSION_LABEL, keys.TAINT_LABEL, keys.KEYSTONE_LABEL, keys.FINISH_WITH_LABEL)
-SELECTORS = [",".join([*(f"!{key}" for key in _LABELS[:n]), label]) for n, label in enumerate(_LABELS)]
+SELECTORS = [",".join([*(f"!{key}" for key in LABELS[:n]), label]) for n, label in enumerate(LABELS)]
 
 
 def scopes(namespaces: Sequence[str]) -> Sequence[str | None]:
@@ -82,8 +81,8 @@ class MarkedPods:
         """
         written = self._written.pop(key, None)
         if watched := self._watched(key):
-            newest = max(watched, key=_version)
-            if written is None or _version(written) <= _version(newest):
+            newest = max(watched, key=recency)
+            if written is None or recency(written) <= recency(newest):
                 return newest
             self._written[key] = written
             return written
@@ -100,9 +99,3 @@ class MarkedPods:
         """The pod as it was when it left its watch."""
         self._written.pop(key, None)
         return self._departed.pop(key, None)
-
-
-def _version(pod: Pod) -> int:
-    """Only orders one pod's versions, and a wrong order would cost no more than a conflict."""
-    version = pod.metadata.resource_version
-    return int(version) if version.isdigit() else 0

@@ -16,7 +16,7 @@ from podshed.processes.following import FollowedPolicy
 from podshed.service.admission import AdmissionRequest, Verdict, webhook
 from podshed.service.listening import listen
 from podshed.service.probes import serve_probes
-from podshed.service.running import together
+from podshed.service.tasks import together
 from podshed.sessions.admitting import SessionWebhook
 from podshed.sessions.argocd.terminals import ArgoCD, Terminals
 from podshed.sessions.audit.intake import AuditIntake, Scope

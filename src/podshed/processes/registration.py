@@ -5,44 +5,19 @@ from collections.abc import Callable, Iterator
 import msgspec
 
 from podshed.kube.client import Client
-from podshed.kube.objects import Fields, Object
-from podshed.kube.resources import MUTATING_WEBHOOKS, VALIDATING_WEBHOOKS
+from podshed.kube.resources import MUTATING_WEBHOOKS, VALIDATING_WEBHOOKS, named
 from podshed.kube.watching import Mirror
-from podshed.service.running import together
-
-_NAME = "podshed"
-
-
-class _Service(Fields, frozen=True):
-    path: str = ""
-
-
-class _ClientConfig(Fields, frozen=True):
-    service: _Service = _Service()
-    ca_bundle: bytes = b""
-
-
-class _Webhook(Fields, frozen=True):
-    name: str
-    client_config: _ClientConfig
-
-
-class _Configuration(Object, frozen=True):
-    webhooks: tuple[_Webhook, ...] = ()
+from podshed.kube.webhooks import Webhooks
+from podshed.marks.installation import WEBHOOKS_NAME
+from podshed.service.tasks import together
 
 
 class Registration:
     def __init__(self, client: Client, on_change: Callable[[object], None]) -> None:
         self._client = client
+        only_ours = named(WEBHOOKS_NAME)
         self._mirrors = {
-            resource: Mirror(
-                client,
-                resource,
-                None,
-                into=_Configuration,
-                on_change=on_change,
-                fields=f"metadata.name={_NAME}",
-            )
+            resource: Mirror(client, resource, None, into=Webhooks, on_change=on_change, fields=only_ours)
             for resource in (VALIDATING_WEBHOOKS, MUTATING_WEBHOOKS)
         }
 
@@ -56,7 +31,7 @@ class Registration:
     def paths(self) -> Iterator[str]:
         for mirror in self._mirrors.values():
             for configuration in mirror.objects.values():
-                yield from (webhook.client_config.service.path for webhook in configuration.webhooks)
+                yield from (service.path for service in configuration.services)
 
     async def trust(self, bundle: bytes) -> None:
         """Make `bundle` every webhook's caBundle."""
@@ -70,4 +45,6 @@ class Registration:
                         {"name": w.name, "clientConfig": {"caBundle": bundle}} for w in stored.webhooks
                     ],
                 }
-                await self._client.patch(resource, None, _NAME, patch, how="strategic", into=msgspec.Raw)
+                await self._client.patch(
+                    resource, None, WEBHOOKS_NAME, patch, how="strategic", into=msgspec.Raw
+                )

@@ -8,10 +8,8 @@ import structlog
 
 from podshed.kube.applying import apply_key
 from podshed.kube.client import Client, KubeError
-from podshed.marks.pause import STATE_CONFIG_MAP
+from podshed.marks.installation import KUBELET_KEY, STATE_CONFIG_MAP, KubeletCheck
 from podshed.sessions.streams import Kubelets
-
-KUBELET_KEY = "kubelet"
 
 _SECONDS_WHILE_GOOD, _SECONDS_WHILE_BAD = 300, 10
 
@@ -23,7 +21,7 @@ async def check_kubelet(
 ) -> None:
     while True:
         error = (await kubelets.read(node)).error
-        result = msgspec.json.encode({"node": node, "error": error}).decode()
+        result = msgspec.json.encode(KubeletCheck(node, error)).decode()
         if state().get(KUBELET_KEY) != result:
             try:
                 await apply_key(client, namespace, STATE_CONFIG_MAP, KUBELET_KEY, result)

@@ -6,6 +6,7 @@ from podshed.eviction.evicting import Refused, evict
 from podshed.eviction.workloads import Workloads
 from podshed.kube.client import ApiError, Client
 from podshed.kube.config import load_config
+from podshed.kube.events import log_about
 from podshed.kube.leasing import Lease
 from podshed.kube.objects import Pod
 from podshed.kube.resources import PODS
@@ -45,5 +46,5 @@ async def _end_surge(client: Client, pod: Pod | None) -> None:
             pod = await client.find(PODS, *where, into=Pod)
             continue
         else:
-            log.info("surge undone", namespace=where[0], pod=where[1], why="podshed is being uninstalled")
+            log_about(pod.metadata, "surge undone", why="podshed is being uninstalled")
         return

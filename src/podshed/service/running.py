@@ -2,17 +2,13 @@
 
 import asyncio
 import signal
-from collections.abc import Coroutine
 from contextlib import suppress
-from typing import Any
 
 import structlog
 
 from podshed import __version__
-from podshed.errors import PodshedError
 from podshed.service.logs import log_as_json
-
-Job = Coroutine[Any, Any, None]
+from podshed.service.tasks import Job
 
 
 def run_service(main: Job, *, drain_seconds: float = 0) -> None:
@@ -34,15 +30,3 @@ async def _until_signalled(main: Job, drain_seconds: float) -> None:
     loop.add_signal_handler(signal.SIGINT, stop)
     with suppress(asyncio.CancelledError):
         await task
-
-
-async def together(*jobs: Job) -> None:
-    """Run all the jobs. If one fails, the others are cancelled."""
-    try:
-        async with asyncio.TaskGroup() as group:
-            for job in jobs:
-                group.create_task(job)
-    except ExceptionGroup as failures:
-        if isinstance(first := failures.exceptions[0], PodshedError):
-            raise first from None
-        raise

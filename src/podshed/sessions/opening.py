@@ -6,14 +6,13 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from podshed.kube.objects import Pod
+from podshed.marks.keys import CREATED_BY, FUNCTION_LABEL
 from podshed.marks.matching import Request
 from podshed.marks.pod import Marks
 from podshed.marks.policy import Policy
 from podshed.marks.records import Kind, Session, bounded
 from podshed.sessions.ending import end_on_request
 
-_FUNCTION_LABEL = "podshed.dev/function"
-_CREATED_BY = "podshed.dev/created-by"
 _PROGRAM = re.compile(r"[\w.+\[/-]{1,255}")
 _CONTAINER_NAME_LENGTH = 63
 
@@ -58,8 +57,8 @@ def judge(entry: Entry, pod: Pod, policy: Policy, function_namespace: str = "") 
 def _is_function_call(entry: Entry, pod: Pod) -> bool:
     """An admission policy keeps the creator's name truthful, in the function namespace alone."""
     metadata = pod.metadata
-    is_creator = metadata.annotations.get(_CREATED_BY) == entry.user
-    return entry.kind == "exec" and _FUNCTION_LABEL in metadata.labels and is_creator
+    is_creator = metadata.annotations.get(CREATED_BY) == entry.user
+    return entry.kind == "exec" and FUNCTION_LABEL in metadata.labels and is_creator
 
 
 def program_name(command: Sequence[str]) -> str:

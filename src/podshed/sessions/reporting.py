@@ -1,10 +1,9 @@
 """One log line, one count and one Event for each session's start and end, from whoever wrote the mark."""
 
 import msgspec
-import structlog
 from prometheus_client import Counter
 
-from podshed.kube.events import Events, reference
+from podshed.kube.events import Events, log_about, reference
 from podshed.kube.objects import Metadata
 from podshed.kube.resources import PODS
 from podshed.marks.pod import Marks
@@ -12,8 +11,6 @@ from podshed.marks.records import Session
 
 _STARTED = Counter("podshed_sessions_started", "Sessions recorded.", ["kind", "action"])
 _ENDED = Counter("podshed_sessions_ended", "Sessions ended, by how the end was learnt.", ["ended_by"])
-
-log = structlog.get_logger()
 
 
 def report_sessions(events: Events, pod: Metadata, before: Marks, after: Marks) -> None:
@@ -38,7 +35,7 @@ def report_sessions(events: Events, pod: Metadata, before: Marks, after: Marks) 
     for key in before.sessions.keys() - after.sessions.keys():
         _log("session taken back", pod, key, before.sessions[key])
     if ended := sum(g.count for g in before.unended) - sum(g.count for g in after.unended):
-        log.info("folded sessions ended", namespace=pod.namespace, pod=pod.name, podUID=pod.uid, count=ended)
+        log_about(pod, "folded sessions ended", count=ended)
 
 
 def report_pod_gone(pod: Metadata, marks: Marks) -> None:
@@ -50,5 +47,4 @@ def report_pod_gone(pod: Metadata, marks: Marks) -> None:
 
 
 def _log(event: str, pod: Metadata, key: str, session: Session, **more: str) -> None:
-    fields = msgspec.to_builtins(session) | more
-    log.info(event, namespace=pod.namespace, pod=pod.name, session=key, **fields)
+    log_about(pod, event, session=key, **msgspec.to_builtins(session) | more)

@@ -14,15 +14,16 @@ from yarl import URL
 
 from podshed.errors import PodshedError
 from podshed.inputs.web import read_body
-from podshed.kube.client import Client, Json
+from podshed.kube.client import Client
+from podshed.kube.objects import Json
 from podshed.kube.queueing import WorkQueue
 from podshed.kube.resources import NODES, SERVICE_ACCOUNTS
+from podshed.marks.installation import METRICS_ACCOUNT
 from podshed.marks.records import Kind
 
 READ_EVERY = timedelta(seconds=2)
 METRICS_BYTES = 32 * 1024 * 1024
 
-_METRICS_ACCOUNT = "podshed-metrics"
 _TOKEN_SECONDS = 600
 _FORGET_SECONDS = 60
 _TIMEOUT = aiohttp.ClientTimeout(total=10, sock_connect=3)
@@ -111,7 +112,7 @@ class Kubelets:
             if response.status == 401:
                 self._token_until = 0.0
             if response.status != 200:
-                raise PodshedError(f"it answered {response.status} to account {_METRICS_ACCOUNT}")
+                raise PodshedError(f"it answered {response.status} to account {METRICS_ACCOUNT}")
             if (body := await read_body(response, METRICS_BYTES)) is None:
                 raise PodshedError(f"its metrics are larger than {METRICS_BYTES >> 20} MiB")
             return body
@@ -119,7 +120,7 @@ class Kubelets:
     async def _metrics_token(self) -> str:
         """A kubelet's certificate is often self-signed, so it never sees the evicter's own token."""
         if time.monotonic() >= self._token_until:
-            path = SERVICE_ACCOUNTS.path(self._namespace, _METRICS_ACCOUNT, "token")
+            path = SERVICE_ACCOUNTS.path(self._namespace, METRICS_ACCOUNT, "token")
             body = {"spec": {"expirationSeconds": _TOKEN_SECONDS}}
             self._token = (await self._client.request("POST", path, body=body, into=Json))["status"]["token"]
             self._token_until = time.monotonic() + _TOKEN_SECONDS / 2

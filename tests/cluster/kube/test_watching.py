@@ -4,9 +4,9 @@ from dataclasses import replace
 from urllib.parse import urlsplit
 
 from podshed.kube import watching
-from podshed.kube.client import Client, Json
+from podshed.kube.client import Client
 from podshed.kube.config import load_config
-from podshed.kube.objects import ConfigMap
+from podshed.kube.objects import ConfigMap, Json
 from podshed.kube.resources import CONFIG_MAPS
 from podshed.kube.watching import Changed, Interrupted, Listed, Mirror, Removed, watch
 

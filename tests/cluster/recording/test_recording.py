@@ -7,8 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from devtools.layout import NODE_IP
-from podshed.kube.client import ApiError, Client, Json
+from podshed.kube.client import ApiError, Client
 from podshed.kube.config import load_config
+from podshed.kube.objects import Json
 from tests.cluster.eviction.steps import in_time, log_lines, mark, name, pending, state, stay, under_rule
 from tests.cluster.harness import annotations, build, labels, sessions, wait_until
 

@@ -17,9 +17,10 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 from podshed.errors import PodshedError
-from podshed.kube.client import ApiError, Client, Json, Unreachable
+from podshed.kube.client import ApiError, Client, Unreachable
 from podshed.kube.config import Config
 from podshed.kube.kubeconfig import Plugin, Variable
+from podshed.kube.objects import Json
 from podshed.processes.issuing import renewed
 
 V1, V1BETA1 = "client.authentication.k8s.io/v1", "client.authentication.k8s.io/v1beta1"

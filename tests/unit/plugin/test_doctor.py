@@ -5,11 +5,11 @@ import msgspec
 import pytest
 
 from podshed.kube.client import ApiError
+from podshed.kube.webhooks import Webhooks
 from podshed.plugin.doctor.recording import judge_certificate, judge_late_feed, judge_probe
 from podshed.plugin.doctor.rights import GUARDS, PolicyBinding, Role, RoleBinding, judge_guards, proxy_holders
 from podshed.plugin.doctor.running import judge_policy
 from podshed.plugin.doctor.subject import Probe, covered_namespaces
-from podshed.plugin.home import Webhooks
 from podshed.processes.issuing import renewed
 from tests.unit.plugin.pods import NOW
 

@@ -6,21 +6,19 @@ from collections.abc import Mapping
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
-from cryptography import x509
-from cryptography.exceptions import InvalidSignature
-
 from podshed.kube.client import ApiError
 from podshed.kube.objects import Fields, Object
 from podshed.kube.resources import EVENTS, MUTATING_WEBHOOKS, SECRETS
+from podshed.kube.webhooks import Webhooks
+from podshed.marks.installation import AUDIT_RECEIVED_REASON, TLS_SECRET, WEBHOOKS_NAME
 from podshed.marks.times import format_time
 from podshed.plugin.doctor.findings import REINSTALL, Finding, read_logs
 from podshed.plugin.doctor.subject import Probe, Subject, covered_namespaces, exec_webhooks
-from podshed.plugin.home import WEBHOOKS_NAME, Webhooks
 from podshed.plugin.wording import roughly
+from podshed.service.chains import is_signed_by, read_certificates
 
 _ADDRESS = re.compile(r'"https://[^"]*"')
 _SOON = timedelta(days=14)
-_AUDIT_REASON = "AuditRecordReceived"
 _AUDIT_VARIABLE = "PODSHED_AUDIT_TOKEN_DIR"
 _AUDIT_SECONDS = 4
 _AUDIT_RECENT = timedelta(minutes=15)
@@ -76,7 +74,7 @@ async def check_certificate(subject: Subject) -> Finding:
     # The Secret holds keys too, so it is read only when there is a failure to explain.
     if not probe.recorder_answered and probe.error.status != 403:
         with suppress(ApiError):
-            secret = await subject.client.find(SECRETS, subject.home, "podshed-tls", into=_Secret)
+            secret = await subject.client.find(SECRETS, subject.home, TLS_SECRET, into=_Secret)
             serving = secret.data.pem if secret else b""
     return judge_certificate(bundles, serving, probe.recorder_answered, subject.home, datetime.now(UTC))
 
@@ -88,18 +86,18 @@ def judge_certificate(
     fix = (
         f"A running recorder, or cert-manager if you use it, repairs this. See {read_logs(home, 'recorder')}."
     )
-    chain = _certificates(serving or b"")
+    chain = read_certificates(serving or b"")
     if serving is not None and not chain:
-        return Finding("failed", f"Secret {home}/podshed-tls holds no certificate", fix)
+        return Finding("failed", f"Secret {home}/{TLS_SECRET} holds no certificate", fix)
     if chain and not chain[0].not_valid_before_utc <= now <= chain[0].not_valid_after_utc:
         span = f"{format_time(chain[0].not_valid_before_utc)} to {format_time(chain[0].not_valid_after_utc)}"
         return Finding("failed", f"the recorder's certificate is valid only from {span}", fix)
     ends = []
     for name, bundle in bundles.items():
-        authorities = _certificates(bundle)
+        authorities = read_certificates(bundle)
         if not authorities:
             return Finding("failed", f"webhook {name} has no usable caBundle", fix)
-        if chain and not any(_vouches(authority, link) for authority in authorities for link in chain):
+        if chain and not any(is_signed_by(link, authority) for authority in authorities for link in chain):
             return Finding("failed", f"the caBundle of {name} did not sign the recorder's certificate", fix)
         ends.append(max(authority.not_valid_after_utc for authority in authorities))
     if not ends:
@@ -113,22 +111,7 @@ def judge_certificate(
     life = f"the CA is good until {min(ends):%Y-%m-%d}"
     if accepted or chain:
         return Finding("ok", f"{'the API server accepts it' if accepted else 'it matches caBundle'}; {life}")
-    return Finding("unchecked", f"{life}, but the certificate needs a test exec or Secret podshed-tls")
-
-
-def _certificates(pem: bytes) -> list[x509.Certificate]:
-    try:
-        return x509.load_pem_x509_certificates(pem)
-    except (ValueError, x509.InvalidVersion):
-        return []
-
-
-def _vouches(authority: x509.Certificate, certificate: x509.Certificate) -> bool:
-    try:
-        certificate.verify_directly_issued_by(authority)
-    except (ValueError, TypeError, InvalidSignature):
-        return False
-    return True
+    return Finding("unchecked", f"{life}, but the certificate needs a test exec or Secret {TLS_SECRET}")
 
 
 async def check_audit_feed(subject: Subject) -> Finding:
@@ -148,7 +131,7 @@ async def check_audit_feed(subject: Subject) -> Finding:
     deadline = asyncio.get_running_loop().time() + _AUDIT_SECONDS
     while True:
         events = await subject.client.list(
-            EVENTS, subject.home, into=_Event, fields=f"reason={_AUDIT_REASON}"
+            EVENTS, subject.home, into=_Event, fields=f"reason={AUDIT_RECEIVED_REASON}"
         )
         if probe.error.audit_id and any(probe.error.audit_id in event.message for event in events):
             return Finding("ok", "the record of the test exec reached the recorder")

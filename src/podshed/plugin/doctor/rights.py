@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from podshed.kube.client import Json
-from podshed.kube.objects import Fields, Object
+from podshed.kube.objects import Fields, Json, Object
 from podshed.kube.resources import VALIDATING_WEBHOOKS, Resource
+from podshed.marks.installation import METRICS_ACCOUNT
 from podshed.plugin.doctor.findings import REINSTALL, Finding, some_of
 from podshed.plugin.doctor.subject import Subject
 
@@ -113,7 +113,7 @@ def _title(holder: _Named) -> str:
 
 async def may_read_node_metrics(subject: Subject) -> bool:
     question = {
-        "user": f"system:serviceaccount:{subject.home}:podshed-metrics",
+        "user": f"system:serviceaccount:{subject.home}:{METRICS_ACCOUNT}",
         "resourceAttributes": {"verb": "get", "resource": "nodes", "subresource": "metrics"},
     }
     review = await subject.client.create(_REVIEWS, None, {"spec": question}, into=Json)

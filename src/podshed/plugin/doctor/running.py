@@ -10,9 +10,16 @@ from podshed.kube.client import ApiError
 from podshed.kube.objects import ConfigMap, Fields, Object
 from podshed.kube.resources import CONFIG_MAPS, LEASES, PODS
 from podshed.marks import keys
+from podshed.marks.installation import (
+    KUBELET_KEY,
+    METRICS_ACCOUNT,
+    POLICY_CONFIG_MAP,
+    POLICY_KEY,
+    KubeletCheck,
+)
 from podshed.marks.pause import read_pause
 from podshed.marks.pod import read_marks
-from podshed.marks.policy import POLICY_CONFIG_MAP, POLICY_KEY, parse_policy
+from podshed.marks.policy import parse_policy
 from podshed.marks.times import format_duration
 from podshed.plugin.doctor.findings import REINSTALL, Finding, read_logs, some_of
 from podshed.plugin.doctor.rights import may_read_node_metrics
@@ -21,7 +28,6 @@ from podshed.plugin.reports import report_pause
 from podshed.plugin.wording import brake
 
 _RENEWAL_PATIENCE_SECONDS = 5
-_KUBELET_KEY = "kubelet"
 
 
 class _Term(Fields, frozen=True):
@@ -32,11 +38,6 @@ class _Term(Fields, frozen=True):
 
 class _Lease(Fields, frozen=True):
     spec: _Term = _Term()
-
-
-class _KubeletCheck(Fields, frozen=True):
-    node: str
-    error: str = ""
 
 
 async def check_recorder(subject: Subject) -> Finding:
@@ -144,7 +145,7 @@ async def check_kubelets(subject: Subject) -> Finding:
         staying = (pod.metadata for pod in active if not pod.metadata.deletion_timestamp)
         errors.update(filter(None, (read_marks(metadata).state.kubelet_error for metadata in staying)))
         if not await may_read_node_metrics(subject):
-            return Finding("failed", "account podshed-metrics may not get nodes/metrics", REINSTALL)
+            return Finding("failed", f"account {METRICS_ACCOUNT} may not get nodes/metrics", REINSTALL)
     except ApiError as error:
         if error.status != 403 or not (own or errors):
             raise
@@ -163,8 +164,8 @@ async def check_kubelets(subject: Subject) -> Finding:
     )
 
 
-def _own_reading(state: dict[str, str]) -> _KubeletCheck | None:
+def _own_reading(state: dict[str, str]) -> KubeletCheck | None:
     try:
-        return msgspec.json.decode(state.get(_KUBELET_KEY, ""), type=_KubeletCheck)
+        return msgspec.json.decode(state.get(KUBELET_KEY, ""), type=KubeletCheck)
     except (msgspec.DecodeError, RecursionError):
         return None

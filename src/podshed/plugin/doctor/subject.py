@@ -9,8 +9,9 @@ import msgspec
 from podshed.kube.client import ApiError, Client, KubeError
 from podshed.kube.objects import Fields, Object
 from podshed.kube.resources import DEPLOYMENTS, PODS, VALIDATING_WEBHOOKS
-from podshed.plugin.home import WEBHOOKS_NAME, Webhook, Webhooks, read_state
-from podshed.sessions.audit.records import DOCTOR_POD
+from podshed.kube.webhooks import Webhook, Webhooks
+from podshed.marks.installation import DOCTOR_POD, WEBHOOKS_NAME
+from podshed.plugin.home import read_state
 
 _NAME_LABEL = "kubernetes.io/metadata.name"
 

@@ -9,6 +9,7 @@ import aiohttp
 import structlog
 from prometheus_client import Gauge
 
+from podshed.kube.backing_off import back_off
 from podshed.kube.client import Client, KubeError, Unreachable
 from podshed.kube.objects import ContainerStatus, Pod
 from podshed.kube.resources import PODS
@@ -20,8 +21,6 @@ from podshed.sessions.argocd.lines import Lines, time_of
 _CONTAINERS = ("argocd-server", "server")
 # A quiet log looks like a dead connection, so silence ends the request and another begins.
 _TIMEOUT = aiohttp.ClientTimeout(sock_connect=5, sock_read=60)
-_PAUSE_SECONDS = 1
-_LONGEST_PAUSE_SECONDS = 15
 
 _FOLLOWED = Gauge("podshed_argocd_logs_followed", "argocd-server pods whose log this replica is reading.")
 
@@ -70,7 +69,7 @@ class ServerLogs:
             except KubeError as error:
                 failures += 1
                 log.warning("can't read argocd-server's log", pod=pod.metadata.name, error=str(error))
-            await asyncio.sleep(min(_PAUSE_SECONDS * (failures + 1), _LONGEST_PAUSE_SECONDS))
+            await asyncio.sleep(back_off(failures, first=1, longest=15))
         del self._read_up_to[uid]
 
     async def _read(self, pod: Pod, container: str, **how: str) -> None:

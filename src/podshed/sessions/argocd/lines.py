@@ -8,6 +8,7 @@ from typing import NamedTuple
 import msgspec
 
 from podshed.kube.objects import Fields
+from podshed.kube.resources import could_be_name
 from podshed.marks.records import bounded
 from podshed.marks.times import parse_time
 
@@ -15,7 +16,6 @@ LINE_BYTES = 16 * 1024
 NOBODY = "(anonymous)"  # Argo CD logs no name when its sign-in is off
 
 _MESSAGE = "terminal session starting"
-_NAME = re.compile(r"[a-z0-9][a-z0-9.-]{0,252}")
 _PAIR = re.compile(r'([\w.-]++)=("(?:[^"\\]++|\\.)*+"|[^\s"]*+)(?: ++|\Z)')
 _ESCAPE = re.compile(r"\\(x[0-9a-f]{2}|u[0-9a-f]{4}|U[0-9a-f]{8}|.)")
 _CONTROLS = dict(zip("abfnrtv", "\a\b\f\n\r\t\v", strict=True))
@@ -68,7 +68,7 @@ def read_terminal(line: bytes, argocd_namespace: str) -> Terminal | None:
         logged = msgspec.convert(fields, _Logged)
     except (ValueError, RecursionError, msgspec.ValidationError):
         return None
-    if logged.msg != _MESSAGE or not (_NAME.fullmatch(logged.namespace) and _NAME.fullmatch(logged.pod_name)):
+    if logged.msg != _MESSAGE or not (could_be_name(logged.namespace) and could_be_name(logged.pod_name)):
         return None
     # As Argo CD itself names an Application outside its own namespace.
     elsewhere = f"{logged.app_namespace}/" if logged.app_namespace not in ("", argocd_namespace) else ""

@@ -9,7 +9,7 @@ from datetime import timedelta
 
 from podshed.kube.client import Client
 from podshed.kube.queueing import WorkQueue
-from podshed.service.running import together
+from podshed.service.tasks import together
 from podshed.sessions.argocd.attributing import attribute, default_accounts
 from podshed.sessions.argocd.following import ServerLogs
 from podshed.sessions.argocd.lines import Terminal, read_terminal

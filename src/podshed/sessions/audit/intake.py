@@ -14,11 +14,12 @@ from prometheus_client import Counter
 from podshed.errors import PodshedError
 from podshed.kube.events import Events
 from podshed.kube.objects import Owner, Pod
+from podshed.marks.installation import AUDIT_RECEIVED_REASON, DOCTOR_POD
 from podshed.marks.pod import Marks
 from podshed.marks.policy import Policy
 from podshed.sessions.audit.applying import Circumstances, apply_event, may_change_marks
 from podshed.sessions.audit.reading import Reading, Tally
-from podshed.sessions.audit.records import DOCTOR_POD, AuditEvent
+from podshed.sessions.audit.records import AuditEvent
 from podshed.sessions.audit.tokens import MIN_TOKEN_BYTES, Tokens
 from podshed.sessions.audit.unpacking import Budget, TooLarge, pieces_of, unzipped
 from podshed.sessions.writing import MarkWriter
@@ -145,7 +146,7 @@ class AuditIntake:
             self._doctor_quiet_until = time.monotonic() + _DOCTOR_SECONDS
             about = Owner("v1", "Service", "podshed-recorder", "")
             message = f"the audit feed has delivered record {event.audit_id[:64]}"
-            self._events.emit(self._scope.own_namespace, about, "AuditRecordReceived", message)
+            self._events.emit(self._scope.own_namespace, about, AUDIT_RECEIVED_REASON, message)
 
 
 def read_body(body: bytes) -> tuple[list[AuditEvent], Tally]:

@@ -8,16 +8,15 @@ from urllib.parse import parse_qs
 
 import msgspec
 
+from podshed.kube.resources import could_be_name
+from podshed.marks.installation import DOCTOR_POD
 from podshed.marks.records import Kind, Record, Time
 
 KINDS: dict[str, Kind] = {"exec": "exec", "attach": "attach", "ephemeralcontainers": "debug"}
 WEBHOOKS = ("sessions.podshed.dev", "system.sessions.podshed.dev")
 SESSION_KEYS = tuple(f"{webhook}/session" for webhook in WEBHOOKS)
 SKIPPED_KEYS = tuple(f"{webhook}/skipped" for webhook in WEBHOOKS)
-# No pod can have this name. `kubectl podshed doctor` asks for it, to see whether the record arrives.
-DOCTOR_POD = "podshed:doctor"
 
-_NAME = re.compile(r"[a-z0-9][a-z0-9.-]{0,252}")
 # The API server leaves out a parameter that has one of these, so rules must not see it either.
 _BAD_PARAMETER = re.compile(r";|%(?![0-9a-fA-F]{2})")
 
@@ -109,7 +108,7 @@ class AuditEvent(Record, frozen=True, kw_only=True):
         target = self.object_ref
         if target.name == DOCTOR_POD:
             return True
-        if not (_NAME.fullmatch(target.namespace) and _NAME.fullmatch(target.name)):
+        if not (could_be_name(target.namespace) and could_be_name(target.name)):
             return False
         if self.kind == "debug" and (self.verb not in ("patch", "update") or "dryRun" in self.parameters):
             return False

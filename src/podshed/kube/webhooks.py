@@ -1,0 +1,37 @@
+"""The fields that podshed reads from a webhook configuration."""
+
+from podshed.kube.objects import Fields, Object, Requirement
+
+
+class Service(Fields, frozen=True):
+    namespace: str
+    path: str = ""
+
+
+class ClientConfig(Fields, frozen=True):
+    service: Service | None = None
+    ca_bundle: bytes = b""
+
+
+class LabelSelector(Fields, frozen=True):
+    match_expressions: tuple[Requirement, ...] = ()
+
+
+class WebhookRule(Fields, frozen=True):
+    resources: tuple[str, ...] = ()
+
+
+class Webhook(Fields, frozen=True):
+    name: str
+    client_config: ClientConfig = ClientConfig()
+    failure_policy: str = "Fail"
+    namespace_selector: LabelSelector = LabelSelector()
+    rules: tuple[WebhookRule, ...] = ()
+
+
+class Webhooks(Object, frozen=True):
+    webhooks: tuple[Webhook, ...] = ()
+
+    @property
+    def services(self) -> list[Service]:
+        return [webhook.client_config.service for webhook in self.webhooks if webhook.client_config.service]
