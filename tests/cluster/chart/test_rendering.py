@@ -8,6 +8,7 @@ import yaml
 
 import podshed as package
 from podshed.errors import PodshedError
+from podshed.kube.lockdown import NO_MESH_ANNOTATIONS, NO_MESH_LABELS
 from podshed.marks.policy import Policy, parse_policy
 from tests.cluster.chart.rendering import CHART, objects, render, template
 from tests.cluster.harness import run
@@ -162,7 +163,8 @@ def test_each_process_is_spread_budgeted_probed_and_kept_out_of_meshes(full, com
     assert {"startupProbe", "readinessProbe", "livenessProbe"} <= container.keys()
     assert container["resources"]["requests"].keys() == {"cpu", "memory"}
     assert "cpu" not in container["resources"]["limits"]
-    assert pod["metadata"]["labels"]["sidecar.istio.io/inject"] == "false"
+    assert NO_MESH_LABELS.items() <= pod["metadata"]["labels"].items()
+    assert NO_MESH_ANNOTATIONS.items() <= pod["metadata"]["annotations"].items()
     assert pod["metadata"]["annotations"]["linkerd.io/inject"] == "disabled"
     assert container["image"] == "registry.example/podshed@" + EVERYTHING["image"]["digest"]
     assert pod["spec"]["imagePullSecrets"] == [{"name": "login"}]

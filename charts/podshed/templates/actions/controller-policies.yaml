@@ -23,8 +23,8 @@ spec:
         (variables.metadata.?labels.orValue({}).map(key, key) +
          variables.metadata.?annotations.orValue({}).map(key, key)).filter(key, !(key in [
           'app.kubernetes.io/name', 'app.kubernetes.io/component', 'action.podshed.dev/uid',
-          'sidecar.istio.io/inject', 'kuma.io/sidecar-injection', 'linkerd.io/inject',
-          'consul.hashicorp.com/connect-inject', 'kubernetes.io/limit-ranger'
+          'sidecar.istio.io/inject', 'istio.io/dataplane-mode', 'kuma.io/sidecar-injection',
+          'linkerd.io/inject', 'consul.hashicorp.com/connect-inject', 'kubernetes.io/limit-ranger'
           {{- range .Values.actions.executor.injectedKeys }}, {{ toJson . }}{{ end }}]))
     - name: strayFields
       expression: >-
