@@ -21,6 +21,7 @@ from podshed.functions.registry import Repository
 from podshed.functions.relaying import Line, Relay
 from podshed.functions.requests import CallRequest, Request, read_request
 from podshed.functions.settings import Settings
+from podshed.functions.watchdog import watchdog
 from podshed.kube.client import Client
 
 MAX_CONNECTIONS = 1000
@@ -70,7 +71,10 @@ class Broker:
 
     async def serve(self, listener: socket.socket) -> None:
         """Runs until it is cancelled, and then deletes its pods."""
+        with watchdog(self.fleet.namespace, self.fleet.maker.run):
+            await self._serve(listener)
 
+    async def _serve(self, listener: socket.socket) -> None:
         def protocol() -> asyncio.StreamReaderProtocol:
             reader = _Reader(wire.MAX_MESSAGE_BYTES)
             return asyncio.StreamReaderProtocol(reader, lambda _, writer: self._accept(reader, writer))

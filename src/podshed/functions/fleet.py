@@ -58,11 +58,11 @@ class Fleet:
         self.pods: dict[str, FunctionPod] = {}
         self.on_change: Callable[[], None] = lambda: None
         self.is_watching = False
-        self._settings, self._broker = settings, broker
+        self.maker = podspec.Maker(broker, secrets.token_hex(8), user="")
+        self._settings = settings
         self._places = asyncio.Semaphore(settings().max_pods)
         self._tasks: set[asyncio.Task[None]] = set()
         self._checking = asyncio.Lock()
-        self._creator = ""
         self._policy_good_until = 0.0
         self._strangers: dict[str, Pod] = {}
 
@@ -100,9 +100,7 @@ class Fleet:
     async def _create(self, pod: FunctionPod) -> None:
         while not pod.released.is_set():
             await self._check_the_ground(pod.shape)
-            body = podspec.function_pod(
-                pod.name, pod.shape, self._settings(), broker=self._broker, creator=self._creator
-            )
+            body = podspec.function_pod(pod.name, pod.shape, self._settings(), self.maker)
             pod.created_at = time.monotonic()  # even if the answer is lost, the pod may exist
             try:
                 created = await self.client.create(PODS, self.namespace, body, into=Pod)
@@ -124,7 +122,8 @@ class Fleet:
 
     async def _check_the_ground(self, shape: Shape) -> None:
         async with self._checking:
-            self._creator = self._creator or await self.client.username()
+            if not self.maker.user:
+                self.maker = self.maker._replace(user=await self.client.username())
             if not shape.network and time.monotonic() > self._policy_good_until:
                 await self._ensure_no_network()
                 self._policy_good_until = time.monotonic() + _POLICY_SECONDS
@@ -206,7 +205,7 @@ class Fleet:
     def sweep(self) -> None:
         now = datetime.now(UTC)
         for name, found in list(self._strangers.items()):
-            if is_abandoned(found, self._broker, now):
+            if is_abandoned(found, self.maker.broker, now):
                 del self._strangers[name]
                 self._keep(asyncio.create_task(self._delete(name)))
 

@@ -16,6 +16,7 @@ from podshed.kube.lockdown import locked_container, locked_pod
 from podshed.kube.objects import Json, Pod
 from podshed.marks.keys import CREATED_BY, FUNCTION_LABEL
 
+RUN_LABEL = "podshed.dev/broker-run"
 NETWORK_LABEL = "podshed.dev/network"
 CONTAINER = "function"
 NO_NETWORK = "podshed-no-network"
@@ -53,12 +54,20 @@ class Shape:
     lent: Login | None = None
 
 
+class Maker(NamedTuple):
+    """Who creates a pod."""
+
+    broker: str
+    run: str  # new each time that the broker starts
+    user: str
+
+
 def pod_name(shape: Shape, suffix: str) -> str:
     slug = re.sub(r"[^a-z0-9]+", "-", shape.asked.repository.rpartition("/")[2])[:40].strip("-")
     return f"fn-{slug}-{suffix}"
 
 
-def function_pod(name: str, shape: Shape, settings: Settings, *, broker: str, creator: str) -> Json:
+def function_pod(name: str, shape: Shape, settings: Settings, maker: Maker) -> Json:
     resources = {
         "requests": _REQUESTS,
         "limits": {"cpu": settings.cpu, "memory": settings.memory, "ephemeral-storage": _STORAGE_LIMIT},
@@ -90,8 +99,12 @@ def function_pod(name: str, shape: Shape, settings: Settings, *, broker: str, cr
     return locked_pod(
         {"name": name},
         [function],
-        labels={FUNCTION_LABEL: broker, NETWORK_LABEL: "allowed" if shape.network else "none"},
-        annotations={CREATED_BY: creator},
+        labels={
+            FUNCTION_LABEL: maker.broker,
+            RUN_LABEL: maker.run,
+            NETWORK_LABEL: "allowed" if shape.network else "none",
+        },
+        annotations={CREATED_BY: maker.user},
         user=shape.user,
         group=shape.group,
         initContainers=[helper],

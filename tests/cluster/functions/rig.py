@@ -5,6 +5,7 @@ import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from itertools import accumulate
 
+from devtools import processes
 from tests.cluster.harness import BUSYBOX, run, wait_until
 from tests.cluster.harness.commands import environment
 
@@ -58,6 +59,9 @@ class Broker:
     def stop(self):
         self.process.terminate()
         return self.process.wait(60)
+
+    def watchdog(self):
+        return wait_until(lambda: [p for p in processes.everything() if p.parent == self.process.pid])[0]
 
     @property
     def log(self):

@@ -1,6 +1,7 @@
 """Whatever goes wrong, the caller gets exit code 125, no stdout, and the cause."""
 
 import json
+import signal
 import socket
 import threading
 from contextlib import suppress
@@ -156,7 +157,22 @@ def test_killing_the_stand_in_deletes_its_pod(cluster, start_broker):
     wait_until(lambda: cluster.get("pod", pod) is None)
 
 
-def test_after_a_broker_is_killed_its_pods_stop_and_the_next_broker_removes_them(cluster, start_broker):
+def test_a_killed_brokers_pods_go_with_it_and_no_others_do(cluster, start_broker):
+    broker, other = at_once(*[partial(start_broker, "--spares=1", "--warm", BUSYBOX)] * 2)
+    [spare] = other.spares(1)
+    process, _ = broker.begin("orphan")
+    orphans = wait_until(lambda: len(pods := broker.pods()) == 2 and pods)
+    watchdog = broker.watchdog()
+    broker.process.kill()
+    fails_with(finish(process), "cut off")
+    wait_until(lambda: not watchdog.is_alive())
+    assert [cluster.get("pod", pod) for pod in orphans] == [None, None]
+    assert cluster.current(spare)
+
+
+def test_if_the_watchdog_dies_with_the_broker_the_pods_stop_and_the_next_broker_removes_them(
+    cluster, start_broker
+):
     busy, idle = at_once(
         partial(start_broker, "--spares=0"),
         partial(start_broker, "--spares=1", "--idle=6s", "--warm", BUSYBOX),
@@ -164,6 +180,7 @@ def test_after_a_broker_is_killed_its_pods_stop_and_the_next_broker_removes_them
     process, _ = busy.begin("orphan")
     wait_until(idle.pods)
     for broker in (idle, busy):
+        broker.watchdog().signal(signal.SIGKILL)
         broker.process.kill()
     fails_with(finish(process), "cut off")
 

@@ -8,7 +8,7 @@ def results(found):
 
 def test_what_the_user_may_not_see_is_reported_as_not_checked(cluster, podshed):
     done = plugin(cluster, "doctor", user="nobody")
-    assert done.stdout.splitlines()[-1] == "12 not checked. Ask for the ClusterRole podshed-doctor."
+    assert done.stdout.splitlines()[-1] == "13 not checked. Ask for the ClusterRole podshed-doctor."
     assert "you may not get validatingwebhookconfigurations" in done.stdout
 
 
@@ -92,7 +92,7 @@ def test_the_charts_roles_suffice_and_a_webhook_that_silently_fails_open_is_foun
     def is_broken():
         found = findings(cluster)
         expected = dict.fromkeys(("webhook", "admission-policies"), "failed")
-        expected |= {"pause": "warning", "nodes-proxy": "warning", "certificate": "ok"}
+        expected |= {"pause": "warning", "nodes-proxy": "warning", "callers": "warning", "certificate": "ok"}
         assert expected.items() <= results(found).items(), found
         return found
 

@@ -6,7 +6,7 @@ import pytest
 
 from podshed.kube.client import ApiError
 from podshed.kube.webhooks import Webhooks
-from podshed.plugin.doctor.recording import judge_certificate, judge_late_feed, judge_probe
+from podshed.plugin.doctor.recording import judge_callers, judge_certificate, judge_late_feed, judge_probe
 from podshed.plugin.doctor.rights import GUARDS, PolicyBinding, Role, RoleBinding, judge_guards, proxy_holders
 from podshed.plugin.doctor.running import judge_policy
 from podshed.plugin.doctor.subject import Probe, covered_namespaces
@@ -58,6 +58,17 @@ def test_a_strict_webhook_that_is_down_fails_without_showing_its_key_and_a_missi
     assert (down.result, "key-s3" in down.message, "refused" in down.message) == ("failed", False, True)
     with pytest.raises(ApiError):
         judge(403, 'User "oncall@podshed.dev" cannot create resource "pods/exec"')
+
+
+def test_webhooks_that_anybody_could_call_get_a_warning():
+    def judge(path, needs_certificate=False):
+        webhook = {"name": "a", "clientConfig": {"service": {"namespace": "podshed", "path": path}}}
+        configuration = msgspec.convert({"metadata": {}, "webhooks": [webhook]}, Webhooks)
+        return judge_callers(configuration, needs_certificate=needs_certificate)
+
+    assert "recorder.webhookKey" in judge("/sessions").fix
+    assert judge("/sessions/key-s3").result == judge("/sessions", needs_certificate=True).result == "ok"
+    assert "s3" not in judge("/sessions/key-s3").message
 
 
 def test_an_admission_policy_that_only_warns_is_not_enforced():

@@ -18,6 +18,7 @@ from podshed.plugin.terminal import Cell, Screen
 CHECKS: dict[str, Callable[[Subject], Awaitable[Finding]]] = {
     "recorder": running.check_recorder,
     "webhook": recording.check_webhook,
+    "callers": recording.check_callers,
     "certificate": recording.check_certificate,
     "evicter": running.check_evicter,
     "leader": running.check_leader,

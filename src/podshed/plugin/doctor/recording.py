@@ -10,7 +10,7 @@ from podshed.kube.client import ApiError
 from podshed.kube.objects import Fields, Object
 from podshed.kube.resources import EVENTS, MUTATING_WEBHOOKS, SECRETS
 from podshed.kube.webhooks import Webhooks
-from podshed.marks.installation import AUDIT_RECEIVED_REASON, TLS_SECRET, WEBHOOKS_NAME
+from podshed.marks.installation import AUDIT_RECEIVED_REASON, TLS_SECRET, WEBHOOKS_NAME, webhook_key
 from podshed.marks.times import format_time
 from podshed.plugin.doctor.findings import REINSTALL, Finding, read_logs
 from podshed.plugin.doctor.subject import Probe, Subject, covered_namespaces, exec_webhooks
@@ -20,6 +20,7 @@ from podshed.service.chains import is_signed_by, read_certificates
 _ADDRESS = re.compile(r'"https://[^"]*"')
 _SOON = timedelta(days=14)
 _AUDIT_VARIABLE = "PODSHED_AUDIT_TOKEN_DIR"
+_CLIENT_CA_VARIABLE = "PODSHED_CLIENT_CA"
 _AUDIT_SECONDS = 4
 _AUDIT_RECENT = timedelta(minutes=15)
 
@@ -41,6 +42,25 @@ async def check_webhook(subject: Subject) -> Finding:
     if configuration is None or not exec_webhooks(configuration):
         return Finding("failed", "no webhook of podshed's sees exec, so no session is recorded", REINSTALL)
     return judge_probe(await subject.probe, configuration, subject.home)
+
+
+async def check_callers(subject: Subject) -> Finding:
+    configuration, recorder = await subject.webhooks, await subject.deployment("recorder")
+    if configuration is None or recorder is None:
+        return Finding("unchecked", "there is no webhook configuration, or no recorder")
+    return judge_callers(configuration, needs_certificate=_CLIENT_CA_VARIABLE in recorder.variables)
+
+
+def judge_callers(configuration: Webhooks, *, needs_certificate: bool) -> Finding:
+    if needs_certificate:
+        return Finding("ok", "a webhook call needs the API server's client certificate")
+    if all(webhook_key(service.path) for service in configuration.services):
+        return Finding("ok", "a webhook call needs the secret key in its configuration")
+    return Finding(
+        "warning",
+        "the webhooks have no key, so whatever can reach the recorder can forge a session",
+        "Set the chart value recorder.webhookKey, as to the output of `openssl rand -hex 16`.",
+    )
 
 
 def judge_probe(probe: Probe, configuration: Webhooks, home: str) -> Finding:
