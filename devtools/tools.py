@@ -12,6 +12,8 @@ from devtools.shell import DevError, run, say
 
 DEFAULT_KUBERNETES = "1.34"
 CONDA_TOOLS = ["etcd=3.4", "kubernetes-helm=3", "kustomize=5.8"]
+# This one program is also each of Argo CD's servers.
+ARGOCD = [f"argocd-cli={os.environ.get('DEV_ARGOCD') or '3.4'}", "redis-server=8.6"]
 
 # Debian package: the program that shows it is there.
 INSTALLED = {
@@ -39,25 +41,36 @@ def install(kubernetes: str) -> list[Path]:
     """Install what is missing, and return the folders that hold conda-forge's programs."""
     with locks.only_one("tools"):
         _install_debian_packages()
-        _unpack_debian_packages()
+        _unpack_debian_packages(UNPACKED)
         return [
             _conda_prefix([f"kubernetes-server={kubernetes}", f"kubernetes-client={kubernetes}"]) / "bin",
             _conda_prefix(CONDA_TOOLS) / "bin",
         ]
 
 
-def install_node_function() -> None:
-    """The packages of the example function that tests make an image of. They can't reach npm themselves."""
-    wanted = (CHECKOUT / "examples/functions/images/set-team/package.json").read_text()
+def install_for_tests() -> None:
+    """What podshed is tested against. Tests run on the cluster's network, and so can't download it."""
     with locks.only_one("tools"):
-        installed = NODE_FUNCTION / "installed.json"
-        if installed.exists() and installed.read_text() == wanted:
-            return
-        say("installing the example function's packages from npm")
-        NODE_FUNCTION.mkdir(parents=True, exist_ok=True)
-        (NODE_FUNCTION / "package.json").write_text(wanted)
-        run("npm", "install", "--ignore-scripts", "--no-audit", "--no-package-lock", cwd=NODE_FUNCTION)
-        installed.write_text(wanted)
+        _conda_prefix(ARGOCD)
+        _unpack_debian_packages(["prometheus"])
+        _install_node_function()
+
+
+def argocd() -> Path:
+    """The folder with bin/argocd and bin/redis-server."""
+    return _conda_prefix(ARGOCD)
+
+
+def _install_node_function() -> None:
+    wanted = (CHECKOUT / "examples/functions/images/set-team/package.json").read_text()
+    installed = NODE_FUNCTION / "installed.json"
+    if installed.exists() and installed.read_text() == wanted:
+        return
+    say("installing the example function's packages from npm")
+    NODE_FUNCTION.mkdir(parents=True, exist_ok=True)
+    (NODE_FUNCTION / "package.json").write_text(wanted)
+    run("npm", "install", "--ignore-scripts", "--no-audit", "--no-package-lock", cwd=NODE_FUNCTION)
+    installed.write_text(wanted)
 
 
 def unpacked(program: str) -> Path:
@@ -81,8 +94,8 @@ def _install_debian_packages() -> None:
         run("apt-get", "install", "-qy", "--no-install-recommends", *missing, env=environment)
 
 
-def _unpack_debian_packages() -> None:
-    missing = [package for package in UNPACKED if not (DEBIAN / f"{package}.unpacked").exists()]
+def _unpack_debian_packages(packages: list[str]) -> None:
+    missing = [package for package in packages if not (DEBIAN / f"{package}.unpacked").exists()]
     if not missing:
         return
     say(f"unpacking from Debian: {' '.join(missing)}")

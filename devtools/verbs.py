@@ -16,7 +16,9 @@ from devtools.layout import CHECKOUT, CLUSTER_NAME, STATE, VENV_BIN
 from devtools.shell import DevError, say
 
 
-def up(*, kubernetes: str | None = None, audit: bool = False, cluster_only: bool = False) -> None:
+def up(
+    *, kubernetes: str | None = None, audit: bool = False, cluster_only: bool = False, for_tests: bool = True
+) -> None:
     """Once podshed is installed, this process is on the cluster's network."""
     # As pip does for a wheel. Where Python may write no bytecode, each command would compile podshed anew.
     compileall.compile_dir(CHECKOUT / "src", quiet=2)
@@ -26,7 +28,8 @@ def up(*, kubernetes: str | None = None, audit: bool = False, cluster_only: bool
         cluster.ensure(kubernetes or os.environ.get("DEV_KUBERNETES"))
     if cluster_only:
         return
-    tools.install_node_function()
+    if for_tests:
+        tools.install_for_tests()
     image.download_wheels()
     cluster.enter()
     # Tests may go on through a rolling upgrade, but not through a restart of the API server.
@@ -79,7 +82,7 @@ def test(arguments: list[str]) -> None:
 
 
 def play_demo(part: str) -> None:
-    up()
+    up(for_tests=False)
     with locks.installation().hold(exclusive=False):
         demo.play(part)
     others = ", ".join(name for name in demo.PARTS if name != part)
