@@ -17,8 +17,7 @@ from podshed.eviction.workloads import Workloads
 from podshed.kube.client import ApiError, Client, KubeError
 from podshed.kube.leasing import Lease
 from podshed.kube.objects import Owner, Pod
-from podshed.marks import keys
-from podshed.marks.pod import Marks
+from podshed.marks.pod import Marks, surge_of
 from podshed.marks.records import Surge
 from podshed.marks.times import format_duration, format_time
 
@@ -170,7 +169,7 @@ class Shedder:
         if waiting := self._wait_for(self._surges, visit):
             return waiting
         self._surges.use(visit.key, visit.now)
-        surge = Surge(visit.pod.metadata.labels[keys.TEMPLATE_HASH_LABEL], workload.top, visit.now)
+        surge = surge_of(visit.pod.metadata, workload.top, visit.now)
         waiting = _surging(surge, visit.now)
         visit.marks = replace(visit.marks.with_state(surge=surge, surge_failed=None), blocked=waiting.words)
         await visit.store(visit.marks)

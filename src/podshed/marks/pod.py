@@ -7,9 +7,9 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from podshed.kube.objects import Metadata
+from podshed.kube.objects import Metadata, Owner
 from podshed.marks import keys
-from podshed.marks.records import Origin, Session, State, Unended
+from podshed.marks.records import Origin, Session, State, Surge, Unended
 from podshed.marks.times import format_time, parse_time
 
 RecordT = TypeVar("RecordT", Session, State)
@@ -76,6 +76,12 @@ class Marks:
 
 def asks_not_to_be_disrupted(metadata: Metadata) -> bool:
     return metadata.annotations.get(keys.DO_NOT_DISRUPT) == "true"
+
+
+def surge_of(metadata: Metadata, deployment: Owner, now: datetime) -> Surge:
+    may_be_pruned = keys.INSTANCE_LABEL in metadata.labels
+    shield = tuple(key for key in keys.ARGOCD_SHIELD if may_be_pruned and key not in metadata.annotations)
+    return Surge(metadata.labels[keys.TEMPLATE_HASH_LABEL], deployment, now, shield)
 
 
 def read_marks(metadata: Metadata) -> Marks:
@@ -146,10 +152,17 @@ def _annotations(metadata: Metadata, present: Marks, wanted: Marks) -> dict[str,
         notes[keys.HOLD_REASON] = wanted.hold.reason if wanted.hold else None
     if wanted.reason != present.reason:
         notes[keys.REASON] = wanted.reason or None
+    if wanted.state.surge != present.state.surge:
+        notes |= dict.fromkeys(_shield(present)) | _shield(wanted)
     notes[keys.DONE_BY] = wanted.done_by or None
     notes[keys.EVICT_AT] = format_time(wanted.evict_at) if wanted.evict_at else None
     notes[keys.BLOCKED] = wanted.blocked or None
     return notes
+
+
+def _shield(marks: Marks) -> dict[str, str]:
+    surge = marks.state.surge
+    return {key: value for key, value in keys.ARGOCD_SHIELD.items() if surge and key in surge.shield}
 
 
 def _difference(present: Mapping[str, str], wanted: Mapping[str, str | None]) -> dict[str, str | None]:

@@ -86,6 +86,7 @@ class Surge(Record, frozen=True):
     template_hash: str
     deployment: Owner
     started: Time
+    shield: tuple[str, ...] = ()  # the annotations for Argo CD that the pod has for as long
 
 
 class KeystoneExit(Record, frozen=True):

@@ -4,7 +4,6 @@ from devtools import tools
 
 REPO_SERVER = "argocd-repo-server"
 SERVER = "argocd-server"
-INSTANCE_LABEL = "app.kubernetes.io/instance"
 
 _PROGRAMS = {"name": "programs", "mountPath": "/opt/argocd", "readOnly": True}
 _PART_OF = {"app.kubernetes.io/part-of": "argocd"}

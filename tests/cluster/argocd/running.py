@@ -67,16 +67,15 @@ class ArgoCD:
         with urllib.request.urlopen(request, timeout=_PATIENCE) as answer:
             return json.load(answer)
 
-    def add(self, files, path="app", *, project="default", functions=(), **spec):
+    def add(self, files, path="app", *, name=None, project="default", plugin=None, **spec):
         """Commits the files to a new repository, and returns the name of an Application for it."""
-        name = f"app-{next(self._numbers)}"
+        name = name or f"app-{next(self._numbers)}"
         folder = write(self._repositories / name, files)
         git = ["git", "-C", folder, "-c", "user.name=test", "-c", "user.email=test@example.com"]
         for step in (["init"], ["add", "."], ["commit", "--message=test"]):
             run(*git, *step)
         source = {"repoURL": f"{self._git_url}/{name}", "path": path}
-        if functions:
-            source["plugin"] = {"parameters": [{"name": "functions", "array": list(functions)}]}
+        source |= {"plugin": plugin} if plugin else {}
         destination = {"name": "here", "namespace": self.destination.namespace}
         spec |= {"project": project, "source": source, "destination": destination}
         kind = {"apiVersion": "argoproj.io/v1alpha1", "kind": "Application"}
@@ -99,8 +98,8 @@ class ArgoCD:
     def render(self, *arguments, **options):
         return self.outcome(self.add(*arguments, **options))
 
-    def sync(self, files, path="app", **automated):
-        name = self.add(files, path, syncPolicy={"automated": automated})
+    def sync(self, files, path="app", *, name=None, **automated):
+        name = self.add(files, path, name=name, syncPolicy={"automated": automated})
 
         def synced():
             status = self.home.get("application", name).get("status", {})

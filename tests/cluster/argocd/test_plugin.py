@@ -7,8 +7,9 @@ from urllib.parse import quote
 import pytest
 import yaml
 
+from podshed.marks.keys import INSTANCE_LABEL
 from tests.cluster.argocd import patching
-from tests.cluster.argocd.manifests import INSTANCE_LABEL, REPO_SERVER
+from tests.cluster.argocd.manifests import REPO_SERVER
 from tests.cluster.argocd.running import ArgoCD
 from tests.cluster.harness import REGISTRY, labels, name_of
 from tests.cluster.render.examples import APPS, example_files, push_script, push_set_team
@@ -84,6 +85,10 @@ def generator(**container):
     return {"app/kustomization.yaml": json.dumps({"generators": [function_config({"container": container})]})}
 
 
+def appending(function):
+    return {"parameters": [{"name": "functions", "array": [function]}]}
+
+
 def objects(outcome):
     assert (outcome.renderer, outcome.error) == ("Plugin", "")
     return outcome.objects
@@ -117,8 +122,19 @@ def test_a_plain_kustomization_stays_with_argo_cd_unless_the_application_adds_a_
         "app/a.yaml": config_map("a", "{team: unassigned}"),
     }
     assert argocd.render(files).renderer == "Kustomize"
-    added = argocd.render(files, functions=[json.dumps({"image": SET_TEAM, "configMap": {"team": "mine"}})])
+    added = argocd.render(
+        files, plugin=appending(json.dumps({"image": SET_TEAM, "configMap": {"team": "mine"}}))
+    )
     assert [found["data"] for found in objects(added)] == [{"team": "mine"}]
+
+
+def test_an_application_that_names_the_plugin_is_rendered_by_it_or_not_at_all(argocd):
+    named = {"name": "podshed"}
+    assert objects(argocd.render(steps({"resources": ["a.yaml"]}), plugin=named))
+    assert (
+        "could not find cmp-server plugin"
+        in argocd.render({"app/a.yaml": config_map("a")}, plugin=named).error
+    )
 
 
 def test_the_parameter_is_announced_to_the_user_interface(argocd):
@@ -193,7 +209,11 @@ REFUSALS = {
         "isn't on the broker's allow-list",
     ),
     "an image, by Kustomize": (generator(image=FETCHER), {"project": "strict"}, "in project strict"),
-    "an image, by parameter": (steps(), {"project": "strict", "functions": [FETCHER]}, "in project strict"),
+    "an image, by parameter": (
+        steps(),
+        {"project": "strict", "plugin": appending(FETCHER)},
+        "in project strict",
+    ),
     "the network": (steps({"function": {"image": FETCHER, "network": True}}), {}, "asks for the network"),
     "a secret, in another project": (
         generator(image=FETCHER, envs=["GIT_TOKEN"]),

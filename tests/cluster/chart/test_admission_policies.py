@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from podshed.marks.keys import ARGOCD_SHIELD
 from tests.cluster.harness import annotations, build, labels, sessions, wait_until
 
 EDITOR, ADMIN = "editor", "marks-admin"
@@ -41,6 +42,7 @@ def idle_pod(name, with_labels=(), with_annotations=()):
     return build.pod(name, build.unscheduled(), *marks)
 
 
+SYNC_OPTIONS = "argocd.argoproj.io/sync-options"
 RELEASE = hold(None, None, None)
 OWNER = {"apiVersion": "v1", "kind": "ConfigMap", "name": "other", "uid": "1"}
 IMAGE = {"spec": {"containers": [{"name": "main", "image": "other"}]}}
@@ -57,7 +59,7 @@ PODS = [
     idle_pod("held", with_annotations={**hold("oncall", LATER), DONE_BY: "oncall"}),
     idle_pod("mine", with_annotations={**hold(EDITOR, LATER), DONE_BY: EDITOR}),
     idle_pod("guarded", {KEYSTONE: "main"}, {"keystone.podshed.dev/main": "any"}),
-    idle_pod("surging", with_annotations={STATE: surge("abc")}),
+    idle_pod("surging", with_annotations={STATE: surge("abc"), **ARGOCD_SHIELD}),
 ]
 
 
@@ -199,6 +201,13 @@ def test_a_binding_can_carry_no_marks(cluster):
         "drop the hash unnoted": ("noted", label({HASH: None}), "no label but"),
         "swap the hash": ("noted", both({HASH: "xyz"}, {STATE: surge("abc")}), "no label but"),
         "restore another hash": ("surging", both({HASH: "xyz"}, {STATE: None}), "no label but"),
+        "shield with no surge": ("noted", note(ARGOCD_SHIELD), "no annotation but"),
+        "unshield mid-surge": ("surging", note({SYNC_OPTIONS: None}), "no annotation but"),
+        "give Argo CD other options": (
+            "noted",
+            both({HASH: None}, {STATE: surge("abc"), SYNC_OPTIONS: "Force=true"}),
+            "but its marks",
+        ),
         "note another hash": ("surging", note({STATE: surge("xyz")}), "may note no"),
     }
 )
@@ -214,6 +223,8 @@ def test_podshed_may_not(cluster, account, case):
         "drop a hold": ("held", note(RELEASE)),
         "begin a surge": ("noted", both({HASH: None}, {STATE: surge("abc")})),
         "undo a surge": ("surging", both({HASH: "abc"}, {STATE: None})),
+        "shield a surge": ("noted", both({HASH: None}, {STATE: surge("abc"), **ARGOCD_SHIELD})),
+        "unshield it": ("surging", both({HASH: "abc"}, {STATE: None, **dict.fromkeys(ARGOCD_SHIELD)})),
     }
 )
 def test_the_evicter_but_not_the_recorder_may(cluster, case):

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from podshed.kube.objects import Owner
 from podshed.marks import keys
 from podshed.marks.folding import MAX_SESSIONS, fold
-from podshed.marks.pod import Hold, cleared, marks_patch, read_marks
+from podshed.marks.pod import Hold, cleared, marks_patch, read_marks, surge_of
 from podshed.marks.records import Surge, bounded
 from tests.unit.pods import NOON, at, ended, marks, patched, pod, session
 
@@ -63,6 +63,20 @@ def test_clearing_a_pod_in_a_surge_gives_its_label_back():
     assert "pod-template-hash" not in surging.labels
     after = patched(surging, cleared(surging, NOON))
     assert (after.labels, after.annotations) == ({"pod-template-hash": "abc"}, {})
+
+
+def test_a_surge_shields_the_pod_from_argo_cd_for_as_long_and_keeps_the_pods_own_options():
+    own = {"argocd.argoproj.io/sync-options": "Replace=true"}
+    labels = {"pod-template-hash": "abc", "app.kubernetes.io/instance": "shop"}
+    before = pod(labels=labels, annotations=own).metadata
+    surge = surge_of(before, SURGE.deployment, NOON)
+    surging = patched(before, marks(taint="evict").with_state(surge=surge))
+    assert (
+        surging.annotations.items()
+        >= {**own, "argocd.argoproj.io/compare-options": "IgnoreExtraneous"}.items()
+    )
+    assert patched(surging, cleared(surging, NOON)).annotations == own
+    assert surge_of(pod(labels={"pod-template-hash": "abc"}).metadata, SURGE.deployment, NOON).shield == ()
 
 
 def test_ten_thousand_sessions_with_no_end_stay_far_below_the_limit():

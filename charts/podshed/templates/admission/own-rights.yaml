@@ -34,6 +34,10 @@
       expression: >-
         !('pod-template-hash' in variables.oldLabels) &&
         variables.oldNoted == '"templateHash":"' + variables.hash + '"'
+    # These keep Argo CD from pruning a pod while a surge leaves it without an owner.
+    - name: shield
+      expression: >-
+        {'argocd.argoproj.io/compare-options': 'IgnoreExtraneous', 'argocd.argoproj.io/sync-options': 'Prune=false'}
   validations:
     - expression: >-
         variables.changedLabels.all(key, key == 'podshed.dev/session' || key in variables.injected ||
@@ -50,7 +54,11 @@
           key == 'podshed.dev/done-by' && !(key in variables.annotations) ||
           variables.evicter && (key == 'podshed.dev/reason' ||
             key == 'podshed.dev/hold-until' && key in variables.oldAnnotations ||
-            key.startsWith('podshed.dev/hold-') && variables.annotations[?key].orValue('') == ''))
+            key.startsWith('podshed.dev/hold-') && variables.annotations[?key].orValue('') == '' ||
+            key in variables.shield && (key in variables.oldAnnotations
+              ? variables.surgeUndone && variables.oldAnnotations[key] == variables.shield[key] &&
+                !(key in variables.annotations)
+              : variables.surgeBegins && variables.annotations[key] == variables.shield[key])))
       messageExpression: >-
         'podshed may change no annotation but its marks; this changes ' +
         variables.changedAnnotations.join(', ') +

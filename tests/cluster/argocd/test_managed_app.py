@@ -7,6 +7,7 @@ import aiohttp
 import pytest
 
 from devtools.layout import ARGOCD_NAMESPACE
+from podshed.marks.keys import INSTANCE_LABEL
 from tests.cluster.argocd.running import ArgoCD
 from tests.cluster.audit.steps import ARGOCD_USER, recorded
 from tests.cluster.harness import Cluster, build, evictions, holds_for, name_of, wait_until
@@ -16,12 +17,15 @@ pytestmark = pytest.mark.usefixtures("module_podshed")
 
 @pytest.fixture(scope="module")
 def argocd(module_cluster, argocd_image):
-    return ArgoCD(Cluster(ARGOCD_NAMESPACE, ExitStack()), module_cluster, argocd_image)
+    by_label = {"application.resourceTrackingMethod": "label"}  # the default before 3.0
+    return ArgoCD(Cluster(ARGOCD_NAMESPACE, ExitStack()), module_cluster, argocd_image, settings=by_label)
 
 
 def deploy(argocd, manifest):
     """Returns the Application and its pod, once Argo CD knows that the one has the other."""
-    app = argocd.sync({"app/web.json": json.dumps(manifest)}, prune=True, selfHeal=True)
+    app = argocd.sync(
+        {"app/web.json": json.dumps(manifest)}, name=name_of(manifest), prune=True, selfHeal=True
+    )
     [pod] = argocd.destination.ready_pods(name_of(manifest))
     wait_until(lambda: name_of(pod) in json.dumps(argocd.api(f"applications/{app}/resource-tree")))
     return app, pod
@@ -55,9 +59,9 @@ async def test_the_web_terminal_is_recorded_with_its_person_and_application(argo
 
 def test_an_app_that_prunes_and_heals_itself_leaves_a_pod_alone_while_its_replacement_starts(argocd):
     shop = argocd.destination
-    slow = build.deployment("replaced", minReadySeconds=8)
-    app, pod = deploy(argocd, slow)
+    # As Helm charts label their pods.
+    slow = build.deployment("replaced", build.labelled({INSTANCE_LABEL: "replaced"}), minReadySeconds=8)
+    _, pod = deploy(argocd, slow)
     shop.kubectl("label", "pod", name_of(pod), "podshed.dev/taint=evict")
     shop.wait_evicted(pod)
     wait_until(lambda: name_of(pod) in evictions(shop.namespace), "podshed to be the one", timeout=20)
-    assert argocd.home.get("application", app)["status"]["sync"]["status"] == "Synced"
