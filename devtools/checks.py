@@ -3,11 +3,13 @@
 import os
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Sequence
 
-from devtools.layout import CHECKOUT, VENV_BIN
-from devtools.shell import DevError, say
+from devtools import cluster
+from devtools.layout import CHECKOUT, STATE, TWIN_NAME, VENV_BIN
+from devtools.shell import DevError, run, say
 
 WITHOUT_CLUSTER = [
     ["ruff", "check", ".", "dev"],
@@ -16,12 +18,10 @@ WITHOUT_CLUSTER = [
     ["lint-imports"],
     ["pytest", "-q", "-n", "2", "tests", "--ignore=tests/cluster"],
 ]
-_CLUSTER_TESTS = ["pytest", "-q", "tests/cluster"]
-ON_CLUSTER = [
-    # A file's tests stay on one worker, so they can share its pods.
-    [*_CLUSTER_TESTS, "-m", "not exclusive", "-n", "4", "--dist=loadfile"],
-    [*_CLUSTER_TESTS, "-m", "exclusive"],
-]
+# A file's tests stay on one worker, so they can share its pods.
+_SIDE_BY_SIDE = ["pytest", "-q", "tests/cluster", "-m", "not exclusive", "-n", "4", "--dist=loadfile"]
+# These take about as long as all the other exclusive tests.
+_FOR_THE_TWIN = [f"tests/cluster/{folder}" for folder in ("resilience", "actions", "chart")]
 
 
 def run_all(commands: Sequence[Sequence[str]]) -> None:
@@ -36,3 +36,28 @@ def run_all(commands: Sequence[Sequence[str]]) -> None:
         say(f"that took {time.monotonic() - started:.0f} s")
     if failed:
         raise DevError("failed:\n  " + "\n  ".join(failed))
+
+
+def run_cluster_tests() -> None:
+    """An exclusive test has a cluster to itself and mostly waits, so a second cluster takes half of them."""
+    run_all([_SIDE_BY_SIDE])
+    exclusive = ["-q", "-m", "exclusive"]
+    here = ["pytest", *exclusive, "tests/cluster", *(f"--ignore={folder}" for folder in _FOR_THE_TWIN)]
+    there = [sys.executable, str(CHECKOUT / "dev"), "test", *exclusive, *_FOR_THE_TWIN]
+    variables = {**os.environ, "DEV_CLUSTER": TWIN_NAME, "DEV_KUBERNETES": cluster.kubernetes_version()}
+    with tempfile.TemporaryFile("w+") as output:
+        twin = subprocess.Popen(there, cwd=CHECKOUT, env=variables, stdout=output, stderr=output)
+        try:
+            run_all([here])
+        finally:
+            twin.wait()
+            output.seek(0)
+            say(f"meanwhile, on the cluster {TWIN_NAME}:\n{output.read()}")
+            remove_twin()
+    if twin.returncode:
+        raise DevError(f"failed: pytest {' '.join(exclusive + _FOR_THE_TWIN)}")
+
+
+def remove_twin() -> None:
+    if STATE.name != TWIN_NAME and STATE.with_name(TWIN_NAME).exists():
+        run(sys.executable, CHECKOUT / "dev", "down", env={**os.environ, "DEV_CLUSTER": TWIN_NAME})

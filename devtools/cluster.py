@@ -52,10 +52,14 @@ def is_running() -> bool:
     return READY_FILE.exists() and _keeper() is not None
 
 
+def kubernetes_version() -> str:
+    return str(json.loads(READY_FILE.read_text())["kubernetes"])
+
+
 def ensure(kubernetes: str | None) -> None:
     """Start the cluster, unless it is running. This needs the machine's own network, for downloads."""
     if is_running():
-        running = json.loads(READY_FILE.read_text())["kubernetes"]
+        running = kubernetes_version()
         if kubernetes not in (None, running):
             raise DevError(f"the cluster runs Kubernetes {running}, not {kubernetes}. Run ./dev down first.")
         return

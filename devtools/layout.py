@@ -9,6 +9,7 @@ VENV_BIN = CHECKOUT / ".venv" / "bin"
 # Outside the checkout, so that every clone shares the downloads and finds the running cluster.
 CACHE = Path("/var/cache/podshed-dev")
 CLUSTER_NAME = os.environ.get("DEV_CLUSTER") or "default"
+TWIN_NAME = f"{CLUSTER_NAME[:35]}-twin"  # ./dev test starts it beside the first
 STATE = CACHE / "clusters" / CLUSTER_NAME
 LOGS = STATE / "logs"
 PKI = STATE / "pki"

@@ -5,17 +5,16 @@ import json
 import shutil
 import subprocess
 from collections.abc import Mapping
-from typing import Any
 
-from devtools import audit_feed
+from devtools import audit_feed, looking
 from devtools.layout import ARGOCD_NAMESPACE, CHECKOUT, NAMESPACE, REGISTRY, RELEASE, STATE
+from devtools.looking import Object
 from devtools.shell import DevError, run, say, wait_for
 
 # The chart and values as of the last ./dev up, which belong with the image built then.
 SHIPPED = STATE / "release"
 CHART = SHIPPED / "chart"
 _APPLIED = STATE / "applied"
-Object = dict[str, Any]
 
 
 def ship(image: str) -> None:
@@ -98,11 +97,12 @@ def kubectl(*arguments: str, stdin: str = "") -> str:
 
 def pods(component: str | None = None) -> list[Object]:
     selector = "app.kubernetes.io/name=podshed,app.kubernetes.io/component"
-    return _list("pods", "--selector", f"{selector}={component}" if component else selector)
+    return looking.listing(NAMESPACE, "pods", f"{selector}={component}" if component else selector)
 
 
 def leader(component: str) -> Object | None:
-    holder = kubectl("get", "lease", f"podshed-{component}", "--output=jsonpath={.spec.holderIdentity}")
+    lease = looking.get(NAMESPACE, "lease", f"podshed-{component}")
+    holder = lease["spec"].get("holderIdentity", "") if lease else ""
     return next((pod for pod in pods(component) if holder.startswith(pod["metadata"]["name"])), None)
 
 
@@ -113,22 +113,16 @@ def describe() -> str:
     return "".join(subprocess.run(command, capture_output=True, text=True).stdout for command in commands)
 
 
-def _list(*what: str) -> list[Object]:
-    items: list[Object] = json.loads(kubectl("get", *what, "--output=json"))["items"]
-    return items
-
-
 def _fingerprint() -> str:
     """Changes when the release is upgraded or removed, or a Deployment scaled or edited, by anyone."""
-    revisions = _list("secrets", "--selector", f"owner=helm,name={RELEASE},status=deployed")
-    stamps = [
-        (item["metadata"]["uid"], item["metadata"].get("generation")) for item in revisions + _list("deploy")
-    ]
+    revisions = looking.listing(NAMESPACE, "secrets", f"owner=helm,name={RELEASE},status=deployed")
+    items = revisions + looking.listing(NAMESPACE, "deployments")
+    stamps = [(item["metadata"]["uid"], item["metadata"].get("generation")) for item in items]
     return json.dumps(stamps)
 
 
 def _is_rolled_out() -> bool:
-    deployments = _list("deployments")
+    deployments = looking.listing(NAMESPACE, "deployments")
     for deployment in deployments:
         status, wanted = deployment["status"], deployment["spec"]["replicas"]
         counts = {status.get(count, 0) for count in ("replicas", "updatedReplicas", "readyReplicas")}

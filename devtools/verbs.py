@@ -57,6 +57,7 @@ def down(*, purge: bool) -> None:
     if not STATE.exists() and not purge:
         return
     _become_root()
+    checks.remove_twin()
     with locks.only_one(f"{CLUSTER_NAME}.cluster"):
         cluster.remove()
     if purge:
@@ -78,7 +79,7 @@ def test(arguments: list[str]) -> None:
         _become_root()
         checks.run_all(checks.WITHOUT_CLUSTER)
         up()
-        checks.run_all(checks.ON_CLUSTER)
+        checks.run_cluster_tests()
 
 
 def play_demo(part: str) -> None:

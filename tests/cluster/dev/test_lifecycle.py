@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from devtools import node, processes
+from devtools import cluster, node, processes
 from devtools.layout import CACHE, CHECKOUT
 from tests.cluster.harness import BUSYBOX, run, wait_until
 from tests.cluster.harness.commands import environment
@@ -21,8 +21,7 @@ class Spare:
         self.name = f"spare-{secrets.token_hex(3)}"
         self.state = CACHE / "clusters" / self.name
         # This network has no route out, so use the version that is already downloaded.
-        kubernetes = json.loads((node.STATE / "ready.json").read_text())["kubernetes"]
-        self.variables = {"DEV_CLUSTER": self.name, "DEV_KUBERNETES": kubernetes}
+        self.variables = {"DEV_CLUSTER": self.name, "DEV_KUBERNETES": cluster.kubernetes_version()}
 
     def dev(self, *arguments, **options):
         return run(DEV, *arguments, env=self.variables, timeout=300, **options)

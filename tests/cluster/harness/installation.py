@@ -8,7 +8,6 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from devtools import audit_feed, cluster, components, locks, release
 from devtools.layout import NAMESPACE, STATE
-from devtools.shell import DevError
 from tests.cluster.harness.namespace import Cluster, name_of
 from tests.cluster.harness.node import process_of
 from tests.cluster.harness.waiting import PATIENCE, wait_until
@@ -68,10 +67,7 @@ class Release(Cluster):
         """The pod that the Lease names."""
 
         def holder():
-            try:
-                pod = release.leader(component)
-            except DevError as error:
-                raise AssertionError(error) from None
+            pod = release.leader(component)
             return pod if pod and (other_than is None or name_of(pod) != name_of(other_than)) else None
 
         return wait_until(holder, f"a leader of {component}", timeout=timeout)

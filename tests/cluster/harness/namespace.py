@@ -6,7 +6,7 @@ import tempfile
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from devtools import credentials
+from devtools import credentials, looking
 from tests.cluster.harness.commands import Session, protocol, run
 from tests.cluster.harness.waiting import PATIENCE, wait_until
 
@@ -79,13 +79,16 @@ class Cluster:
 
     def get(self, kind, name):
         """The object, or None."""
+        if looking.knows(kind):
+            return looking.get(self.namespace, kind, name_of(name))
         found = self.kubectl("get", kind, name_of(name), "--ignore-not-found", "--output=json").stdout
         return json.loads(found) if found else None
 
     def list(self, kind, selector=""):
-        return json.loads(self.kubectl("get", kind, f"--selector={selector}", "--output=json").stdout)[
-            "items"
-        ]
+        if looking.knows(kind):
+            return looking.listing(self.namespace, kind, selector)
+        found = self.kubectl("get", kind, f"--selector={selector}", "--output=json").stdout
+        return json.loads(found)["items"]
 
     def patch(self, kind, name, patch, *flags, **options):
         return self.kubectl(
@@ -112,7 +115,7 @@ class Cluster:
         def enough():
             pods = [pod for pod in self.list("pods", f"app={app}") if pod["metadata"]["uid"] not in old]
             ready = [pod for pod in pods if is_ready(pod)]
-            assert len(ready) >= count, self.kubectl("get", "pods").stdout
+            assert len(ready) >= count, [(name_of(pod), pod["status"]) for pod in pods]
             return ready
 
         return wait_until(enough, f"{count} ready pods of {app}", timeout=timeout + 3 * count)

@@ -3,6 +3,8 @@
 import inspect
 import time
 
+from devtools.shell import DevError
+
 PATIENCE = 90
 
 
@@ -15,7 +17,7 @@ def wait_until(probe, what=None, *, timeout=PATIENCE, interval=0.3):
             last = probe()
             if last:
                 return last
-        except AssertionError as error:
+        except (AssertionError, DevError) as error:
             last = error
         waited = time.monotonic() - started
         if waited > timeout:
