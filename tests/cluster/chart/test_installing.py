@@ -1,6 +1,7 @@
 """One life of an installation: uninstalled with Helm, then back as plain manifests, strict and confined."""
 
 import json
+from contextlib import contextmanager
 
 from tests.cluster.harness import Cluster, annotations, build, labels, run, sessions, wait_until
 
@@ -14,7 +15,7 @@ NEVER_READY_AGAIN = build.container("main", readinessProbe=PROBE)
 def test_uninstalling_leaves_nothing_behind_and_plain_manifests_work(installation, cluster):
     original = installation.get("secret", "podshed-tls")
     try:
-        uninstall_during_a_surge(installation, cluster)
+        uninstall_during_a_surge(cluster)
         values = {"strict": True, "namespaces": [cluster.namespace, "kube-system"], "injectedKeys": ["team"]}
         values |= {part: {"enabled": False} for part in ("actions", "functions", "argocd")}
         values |= {component: {"replicas": 1} for component in ("recorder", "evicter")}
@@ -31,7 +32,9 @@ def test_uninstalling_leaves_nothing_behind_and_plain_manifests_work(installatio
         installation.patch("secret", "podshed-tls", {"data": original["data"]})
 
 
-def uninstall_during_a_surge(installation, cluster):
+@contextmanager
+def ending_a_surge(cluster):
+    """The block has to give a pod whose replacement is starting back to its ReplicaSet."""
     cluster.apply(build.deployment("web", NEVER_READY_AGAIN, build.labelled({"test-policy": "mark"})))
     [pod] = wait_until(lambda: cluster.list("pods", "app=web"))
     wait_until(lambda: cluster.exec(pod, "touch", "/dev/shm/ready"))
@@ -39,15 +42,20 @@ def uninstall_during_a_surge(installation, cluster):
     cluster.kubectl("label", "pod", pod["metadata"]["name"], "podshed.dev/taint=evict")
     wait_until(lambda: HASH not in labels(cluster.get("pod", pod)), "a surge")
 
-    run("helm", "uninstall", "podshed", "--namespace=podshed")
+    yield
 
     assert labels(cluster.get("pod", pod))[HASH] == labels(pod)[HASH]
     wait_until(lambda: len(cluster.list("pods", "app=web")) == 1, "the ReplicaSet to drop the extra pod")
+    cluster.kubectl("delete", "deployment", "web", "--cascade=foreground")
+
+
+def uninstall_during_a_surge(cluster):
+    with ending_a_surge(cluster):
+        run("helm", "uninstall", "podshed", "--namespace=podshed")
     kinds = "validatingwebhookconfigurations,mutatingwebhookconfigurations,clusterroles,clusterrolebindings"
     assert cluster.list(kinds, "app.kubernetes.io/name=podshed") == []
     bindings = cluster.list("validatingadmissionpolicybindings", "app.kubernetes.io/name=podshed")
     assert {binding["metadata"]["name"] for binding in bindings} <= {"podshed-actions-requester"}
-    cluster.kubectl("delete", "deployment", "web", "--wait=false")
 
 
 def use_plain_manifests(installation, cluster, manifests):
@@ -80,7 +88,12 @@ def use_plain_manifests(installation, cluster, manifests):
     run("kubectl", "apply", "--server-side", "--force-conflicts", "--filename=-", stdin=manifests)
     assert issued() == before
 
-    installation.scale("recorder", 0)
+    assert "the webhooks have no key" in run("kubectl", "podshed", "doctor", check=False).stdout
+    with ending_a_surge(cluster):
+        run("podshed", "evicter", "--stand-down", "--namespace", "podshed")
+
+    installation.kubectl("scale", "deployment/podshed-recorder", "--replicas=0")
+    wait_until(lambda: not installation.list("pods", "app.kubernetes.io/component=recorder"))
     refused = cluster.exec(inside_pod, "true", check=False)
     assert refused.returncode != 0
     assert "sessions.podshed.dev" in refused.stderr

@@ -1,6 +1,7 @@
 """podshed as a user installs it: in a new environment, with only its declared dependencies."""
 
 import json
+import re
 import shutil
 import sys
 import zipfile
@@ -9,6 +10,7 @@ import pytest
 
 from devtools import image
 from devtools.layout import CHECKOUT
+from tests.cluster.functions.rig import PODMAN_CONFIG
 from tests.cluster.harness import BUSYBOX, build, run
 
 PIPELINE = """\
@@ -80,3 +82,18 @@ def test_each_command_works_outside_the_checkout(origin, wheel, source, cluster,
     assert "name: settings" in installed("podshed render")
     installed("podshed action run -f action.yaml")
     assert cluster.get("configmap", "settings")
+
+
+def test_the_manuals_way_to_plain_manifests_needs_no_helm(argocd_image, cluster, tmp_path):
+    [function] = re.findall(r"(?m)^helm\(\) .*$", (CHECKOUT / "docs/install.md").read_text())
+    (tmp_path / "containers.conf").write_text(PODMAN_CONFIG)
+    run("podman", "pull", "--quiet", "--tls-verify=false", argocd_image)
+    cluster.cleanup.callback(run, "podman", "rmi", "--force", argocd_image)
+    function = function.replace("docker run", "podman run --network=none").replace(
+        "podshed-argocd", argocd_image
+    )
+    template = "helm template podshed charts/podshed --namespace podshed --set image.repository=example"
+    options = {"cwd": CHECKOUT, "env": {"CONTAINERS_CONF": tmp_path / "containers.conf"}}
+    in_container = run("sh", "-c", f"{function}; {template}", **options).stdout
+    assert "kind: ValidatingWebhookConfiguration" in in_container
+    assert in_container == run("sh", "-c", template, **options).stdout

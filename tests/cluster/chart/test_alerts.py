@@ -1,0 +1,79 @@
+"""The shipped alerts, as Prometheus's own promtool evaluates them."""
+
+import json
+
+import pytest
+import yaml
+
+from tests.cluster.chart.rendering import CHART
+from tests.cluster.harness import run
+
+ALERTS = CHART / "alerts.yaml"
+CERTIFICATE = 'podshed_certificate_expiry_timestamp_seconds{secret="podshed-tls"}'
+DAY = 86400
+
+
+def steady(value):
+    return f"{value}+0x120"
+
+
+RISING, ONCE, GONE = "0+1x120", "0 0 1+0x118", "1 stale"
+# One sample a minute. Routine waits and accepted records are no trouble.
+HEALTHY = {
+    CERTIFICATE: steady(30 * DAY),
+    'podshed_leader{pod="a"}': steady(1),
+    'podshed_leader{pod="b"}': steady(0),
+    "podshed_failing_watches": steady(0),
+    "podshed_policy_valid": steady(1),
+    'podshed_admissions_total{result="recorded"}': RISING,
+    'podshed_audit_requests_total{code="200"}': RISING,
+    'podshed_kubelet_reads_total{result="ok"}': RISING,
+    'podshed_blocked_pods{source="session",cause="kept"}': steady(3),
+    'podshed_blocked_pods{source="keystone",cause="hold"}': steady(1),
+    "podshed_keystone_braked_total": ONCE,
+}
+# A series, its values, a minute at which it is too early to alert, and one at which it is time.
+TROUBLE = {
+    "PodshedRecorderDown": (CERTIFICATE, f"{30 * DAY} stale", 3, 8),
+    "PodshedNoLeader": ('podshed_leader{pod="a"}', GONE, 3, 8),
+    "PodshedWatchFailing": ("podshed_failing_watches", steady(1), 5, 12),
+    "PodshedSessionNotRecorded": ('podshed_admissions_total{result="failed"}', ONCE, 1, 3),
+    "PodshedWebhookCallerRefused": ('podshed_webhook_callers_refused_total{lacking="key"}', ONCE, 1, 3),
+    "PodshedAuditRecordsRefused": ('podshed_audit_requests_total{code="401"}', RISING, 10, 18),
+    "PodshedCertificateExpiring": (CERTIFICATE, steady(6 * DAY), 30, 65),
+    "PodshedPolicyRefused": ("podshed_policy_valid", steady(0), 2, 7),
+    "PodshedKubeletUnreadable": ('podshed_kubelet_reads_total{result="failed"}', RISING, 20, 35),
+    "PodshedEvictionBlocked": ('podshed_blocked_pods{source="taint",cause="budget"}', steady(1), 30, 65),
+    "PodshedKeystoneBlocked": ('podshed_blocked_pods{source="keystone",cause="budget"}', steady(1), 0, 2),
+    "PodshedKeystoneKeepsFailing": ("podshed_keystone_braked_total", RISING, 1, 5),
+    "PodshedFinishWithMissed": ("podshed_finish_with_missed_total", ONCE, 1, 3),
+}
+
+
+def evaluate(folder, series, firing_at):
+    expectations = [
+        {
+            "expr": 'count by (alertname) (ALERTS{alertstate="firing"})',
+            "eval_time": f"{minute}m",
+            "exp_samples": [{"labels": f'{{alertname="{name}"}}', "value": 1} for name in names],
+        }
+        for minute, names in firing_at.items()
+    ]
+    inputs = [{"series": name, "values": values} for name, values in series.items()]
+    test = {"interval": "1m", "input_series": inputs, "promql_expr_test": expectations}
+    (folder / "test.json").write_text(json.dumps({"rule_files": [str(ALERTS)], "tests": [test]}))
+    return run("promtool", "test", "rules", folder / "test.json").stdout
+
+
+def test_a_healthy_installation_raises_no_alert(tmp_path):
+    assert "SUCCESS" in evaluate(tmp_path, HEALTHY, {minute: [] for minute in (3, 20, 100)})
+
+
+@pytest.mark.parametrize(
+    "rule", yaml.safe_load(ALERTS.read_text())["groups"][0]["rules"], ids=lambda r: r["alert"]
+)
+def test_an_alert_fires_alone_and_only_once_its_trouble_has_lasted(rule, tmp_path):
+    name, values, too_early, in_time = TROUBLE[rule["alert"]]
+    assert "SUCCESS" in evaluate(
+        tmp_path, HEALTHY | {name: values}, {too_early: [], in_time: [rule["alert"]]}
+    )
