@@ -5,3 +5,4 @@ resources:
   - rules.yaml
 patches:
   - path: repo-server.yaml
+    target: {kind: Deployment, name: argocd-repo-server}

@@ -175,6 +175,8 @@ def test_the_plugin_runs_as_999_with_no_token_no_secret_and_no_settings_in_sight
         if TOKEN_FOLDER in json.dumps(each.get("volumeMounts"))
     ]
     assert holders == ["podshed-broker"]
+    names = [each["name"] for each in spec["containers"]]
+    assert names.index(REPO_SERVER) < names.index("podshed")
 
 
 def test_the_brokers_rights_end_at_the_function_namespace(argocd, module_cluster, functions):

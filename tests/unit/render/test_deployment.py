@@ -9,7 +9,10 @@ def load(name):
 
 
 def test_the_charts_values_and_the_component_say_the_same():
-    values, pod = load("values.yaml"), load("repo-server.yaml")["spec"]["template"]["spec"]
+    values, pod = load("values.yaml"), {}
+    for operation in load("repo-server.yaml"):
+        key, appends, _ = operation["path"].removeprefix("/spec/template/spec/").partition("/-")
+        pod[key] = [*pod.get(key, []), operation["value"]] if appends else operation["value"]
     containers = [each | {"image": "podshed-argocd"} for each in values["repoServer"].pop("extraContainers")]
     assert values["repoServer"] | {"containers": containers} == pod
     del values["extraObjects"][0]["metadata"]["namespace"]
