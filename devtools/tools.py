@@ -11,7 +11,7 @@ from devtools.layout import CACHE, CHECKOUT
 from devtools.shell import DevError, run, say
 
 DEFAULT_KUBERNETES = "1.34"
-CONDA_TOOLS = ["etcd=3.4", "kubernetes-helm=3", "kustomize=5.8"]
+CONDA_TOOLS = ["etcd=3.4", f"kubernetes-helm={os.environ.get('DEV_HELM') or '3'}", "kustomize=5.8"]
 # This one program is also each of Argo CD's servers.
 ARGOCD = [f"argocd-cli={os.environ.get('DEV_ARGOCD') or '3.4'}", "redis-server=8.6"]
 

@@ -8,6 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
+from podshed.cli.sharing import with_flags_of
 from podshed.errors import PodshedError
 from podshed.functions.calls import CallFailed
 from podshed.functions.settings import HELPER_IMAGE, VARIABLES, read_settings
@@ -24,44 +25,55 @@ def _flag(name: str, metavar: str | None, text: str, *spellings: str) -> Any:
 Text = str | None
 Texts = list[str] | None
 Switch = bool | None
-Namespace = Annotated[Text, _flag("namespace", "NAME", "Where pods run. Default: the context's.", "-n")]
-Config = Annotated[Text, _flag("config", "FILE", "Rules by project, secrets, entrypoints and placement.")]
-HelperImage = Annotated[Text, _flag("helper_image", "IMAGE", f"A static busybox. Default: {HELPER_IMAGE}.")]
-PullSecret = Annotated[Texts, _flag("pull_secret", "NAME", "A pull secret in the namespace.")]
-Insecure = Annotated[Texts, _flag("insecure_registry", "HOST:PORT", "A registry that speaks plain HTTP.")]
-Lend = Annotated[
-    Switch, _flag("lend_credentials", None, "Copy a Docker login to a Secret for the pod's life.")
-]
-AllowImage = Annotated[Texts, _flag("allow_image", "PATTERN", "Run only these images. Default: any.")]
-AllowNetwork = Annotated[Switch, _flag("allow_network", None, "Let a function ask for the network.")]
-AllowRoot = Annotated[Switch, _flag("allow_root", None, "Let a function ask to run as root.")]
-AllowEnv = Annotated[Texts, _flag("allow_env", "PATTERN", "Variables that a bare -e NAME may copy.")]
-MountRoot = Annotated[Texts, _flag("mount_root", "DIR", "Folders under which mounts must lie.")]
-Cpu = Annotated[Text, _flag("cpu", "QUANTITY", "Each pod's CPU limit. Default: 1.")]
-Memory = Annotated[Text, _flag("memory", "QUANTITY", "Each pod's memory limit. Default: 1Gi.")]
-Timeout = Annotated[Text, _flag("timeout", "TIME", "The limit on one call, waiting included. Default: 5m.")]
-MaxPods = Annotated[Text, _flag("max_pods", "N", "The most pods at once; other calls queue. Default: 16.")]
+Flags = dict[str, Any]
+
+
+def _broker_flags(
+    namespace: Annotated[
+        Text, _flag("namespace", "NAME", "Where pods run. Default: the context's.", "-n")
+    ] = None,
+    config: Annotated[
+        Text, _flag("config", "FILE", "Rules by project, secrets, entrypoints and placement.")
+    ] = None,
+    helper_image: Annotated[
+        Text, _flag("helper_image", "IMAGE", f"A static busybox. Default: {HELPER_IMAGE}.")
+    ] = None,
+    pull_secret: Annotated[Texts, _flag("pull_secret", "NAME", "A pull secret in the namespace.")] = None,
+    insecure_registry: Annotated[
+        Texts, _flag("insecure_registry", "HOST:PORT", "A registry that speaks plain HTTP.")
+    ] = None,
+    lend_credentials: Annotated[
+        Switch, _flag("lend_credentials", None, "Copy a Docker login to a Secret for the pod's life.")
+    ] = None,
+    allow_image: Annotated[
+        Texts, _flag("allow_image", "PATTERN", "Run only these images. Default: any.")
+    ] = None,
+    allow_network: Annotated[
+        Switch, _flag("allow_network", None, "Let a function ask for the network.")
+    ] = None,
+    allow_root: Annotated[Switch, _flag("allow_root", None, "Let a function ask to run as root.")] = None,
+    allow_env: Annotated[
+        Texts, _flag("allow_env", "PATTERN", "Variables that a bare -e NAME may copy.")
+    ] = None,
+    mount_root: Annotated[Texts, _flag("mount_root", "DIR", "Folders under which mounts must lie.")] = None,
+    cpu: Annotated[Text, _flag("cpu", "QUANTITY", "Each pod's CPU limit. Default: 1.")] = None,
+    memory: Annotated[Text, _flag("memory", "QUANTITY", "Each pod's memory limit. Default: 1Gi.")] = None,
+    timeout: Annotated[
+        Text, _flag("timeout", "TIME", "The limit on one call, waiting included. Default: 5m.")
+    ] = None,
+    max_pods: Annotated[
+        Text, _flag("max_pods", "N", "The most pods at once; other calls queue. Default: 16.")
+    ] = None,
+) -> Flags:
+    return locals()
 
 
 @app.command(context_settings={"allow_interspersed_args": False})
+@with_flags_of(_broker_flags)
 def run(
+    flags: Flags,
     context: typer.Context,
     command: Annotated[list[str], typer.Argument(metavar="-- COMMAND...")],
-    namespace: Namespace = None,
-    config: Config = None,
-    helper_image: HelperImage = None,
-    pull_secret: PullSecret = None,
-    insecure_registry: Insecure = None,
-    lend_credentials: Lend = None,
-    allow_image: AllowImage = None,
-    allow_network: AllowNetwork = None,
-    allow_root: AllowRoot = None,
-    allow_env: AllowEnv = None,
-    mount_root: MountRoot = None,
-    cpu: Cpu = None,
-    memory: Memory = None,
-    timeout: Timeout = None,
-    max_pods: MaxPods = None,
 ) -> None:
     """Run COMMAND, such as kustomize or kpt, with a `docker` that uses pods.
 
@@ -75,7 +87,7 @@ def run(
             _refuse_flags(context)
             settings = None
         else:
-            settings = read_settings(context.params, lasting=False)
+            settings = read_settings(flags, lasting=False)
     except PodshedError as error:
         raise CallFailed(str(error)) from error
     with open_runner(settings=settings) as runner:
@@ -109,8 +121,9 @@ def _run_child(command: list[str], env: dict[str, str]) -> int:
 
 
 @app.command()
+@with_flags_of(_broker_flags)
 def broker(
-    context: typer.Context,
+    flags: Flags,
     socket: Annotated[Path, typer.Option(envvar="PODSHED_SOCKET", metavar="PATH", help="Where to listen.")],
     warm: Annotated[Texts, _flag("warm", "IMAGE", "Keep pods of this image started.")] = None,
     spares: Annotated[Text, _flag("spares", "N", "Started pods to keep for each image. Default: 2.")] = None,
@@ -118,21 +131,6 @@ def broker(
     port: Annotated[
         int | None, typer.Option(envvar="PODSHED_PORT", min=1, max=65535, help="Serve probes and metrics.")
     ] = None,
-    namespace: Namespace = None,
-    config: Config = None,
-    helper_image: HelperImage = None,
-    pull_secret: PullSecret = None,
-    insecure_registry: Insecure = None,
-    lend_credentials: Lend = None,
-    allow_image: AllowImage = None,
-    allow_network: AllowNetwork = None,
-    allow_root: AllowRoot = None,
-    allow_env: AllowEnv = None,
-    mount_root: MountRoot = None,
-    cpu: Cpu = None,
-    memory: Memory = None,
-    timeout: Timeout = None,
-    max_pods: MaxPods = None,
 ) -> None:
     """Serve calls on a socket, from a pool of started pods.
 
@@ -141,7 +139,8 @@ def broker(
     from podshed.functions.lasting import run_broker
     from podshed.service.running import run_service
 
-    run_service(run_broker(socket, read_settings(context.params, lasting=True), port))
+    settings = read_settings({**flags, "warm": warm, "spares": spares, "idle": idle}, lasting=True)
+    run_service(run_broker(socket, settings, port))
 
 
 @app.command()

@@ -1,12 +1,10 @@
 """The flags that the plugin's commands share with kubectl."""
 
-import functools
-import inspect
-from collections.abc import Callable
-from typing import Annotated, Any, Literal, TypeAlias
+from typing import Annotated, Literal, TypeAlias
 
 import typer
 
+from podshed.cli.sharing import with_flags_of
 from podshed.plugin.flags import Connection
 
 Output: TypeAlias = Annotated[
@@ -50,17 +48,4 @@ def _connection(
     return Connection(namespace, context, kubeconfig, as_user, tuple(as_groups or ()))
 
 
-def with_connection(command: Callable[..., None]) -> Callable[..., None]:
-    """Turn the command's first parameter, a Connection, into kubectl's flags."""
-    _, *own = inspect.signature(command).parameters.values()
-    shared = inspect.signature(_connection).parameters
-
-    @functools.wraps(command)
-    def wrapper(**arguments: Any) -> None:
-        connection = _connection(**{name: arguments.pop(name) for name in shared})
-        command(connection, **arguments)
-
-    parameters = [*own, *shared.values()]
-    wrapper.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    wrapper.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-    return wrapper
+with_connection = with_flags_of(_connection)

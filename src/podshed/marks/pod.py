@@ -153,7 +153,9 @@ def _annotations(metadata: Metadata, present: Marks, wanted: Marks) -> dict[str,
     if wanted.reason != present.reason:
         notes[keys.REASON] = wanted.reason or None
     if wanted.state.surge != present.state.surge:
-        notes |= dict.fromkeys(_shield(present)) | _shield(wanted)
+        # One that somebody has changed meanwhile is theirs, and the evicter may not remove it.
+        still_ours = _shield(present).items() & metadata.annotations.items()
+        notes |= {key: None for key, _ in still_ours} | _shield(wanted)
     notes[keys.DONE_BY] = wanted.done_by or None
     notes[keys.EVICT_AT] = format_time(wanted.evict_at) if wanted.evict_at else None
     notes[keys.BLOCKED] = wanted.blocked or None

@@ -76,6 +76,8 @@ def test_a_surge_shields_the_pod_from_argo_cd_for_as_long_and_keeps_the_pods_own
         >= {**own, "argocd.argoproj.io/compare-options": "IgnoreExtraneous"}.items()
     )
     assert patched(surging, cleared(surging, NOON)).annotations == own
+    surging.annotations["argocd.argoproj.io/compare-options"] = "ServerSideDiff=true"
+    assert len(patched(surging, cleared(surging, NOON)).annotations) == 2
     assert surge_of(pod(labels={"pod-template-hash": "abc"}).metadata, SURGE.deployment, NOON).shield == ()
 
 
