@@ -26,38 +26,39 @@ _FOR_THE_TWIN = [f"tests/cluster/{folder}" for folder in ("resilience", "actions
 
 def run_all(commands: Sequence[Sequence[str]]) -> None:
     """Run every command, also after one has failed, so that one run shows all that is wrong."""
-    environment = {**os.environ, "PATH": f"{VENV_BIN}:{os.environ.get('PATH', '')}"}
-    failed = []
-    for command in commands:
-        say(" ".join(command))
-        started = time.monotonic()
-        if subprocess.run(command, cwd=CHECKOUT, env=environment, stdout=sys.stdout).returncode:
-            failed.append(" ".join(command))
-        say(f"that took {time.monotonic() - started:.0f} s")
-    if failed:
-        raise DevError("failed:\n  " + "\n  ".join(failed))
+    _report([command for command in commands if not _passes(command)])
 
 
 def run_cluster_tests() -> None:
     """An exclusive test has a cluster to itself and mostly waits, so a second cluster takes half of them."""
-    run_all([_SIDE_BY_SIDE])
+    failed: list[Sequence[str]] = [] if _passes(_SIDE_BY_SIDE) else [_SIDE_BY_SIDE]
     exclusive = ["-q", "-m", "exclusive"]
     here = ["pytest", *exclusive, "tests/cluster", *(f"--ignore={folder}" for folder in _FOR_THE_TWIN)]
-    there = [sys.executable, str(CHECKOUT / "dev"), "test", *exclusive, *_FOR_THE_TWIN]
+    there = [sys.executable, "dev", "test", *exclusive, *_FOR_THE_TWIN]
     variables = {**os.environ, "DEV_CLUSTER": TWIN_NAME, "DEV_KUBERNETES": cluster.kubernetes_version()}
     with tempfile.TemporaryFile("w+") as output:
-        twin = subprocess.Popen(there, cwd=CHECKOUT, env=variables, stdout=output, stderr=output)
-        try:
-            run_all([here])
-        finally:
-            twin.wait()
-            output.seek(0)
-            say(f"meanwhile, on the cluster {TWIN_NAME}:\n{output.read()}")
-            remove_twin()
-    if twin.returncode:
-        raise DevError(f"failed: pytest {' '.join(exclusive + _FOR_THE_TWIN)}")
+        with subprocess.Popen(there, cwd=CHECKOUT, env=variables, stdout=output, stderr=output) as twin:
+            failed += [] if _passes(here) else [here]
+        output.seek(0)
+        say(f"meanwhile, on the cluster {TWIN_NAME}:\n{output.read()}")
+    remove_twin()
+    _report([*failed, there] if twin.returncode else failed)
 
 
 def remove_twin() -> None:
     if STATE.name != TWIN_NAME and STATE.with_name(TWIN_NAME).exists():
         run(sys.executable, CHECKOUT / "dev", "down", env={**os.environ, "DEV_CLUSTER": TWIN_NAME})
+
+
+def _passes(command: Sequence[str]) -> bool:
+    environment = {**os.environ, "PATH": f"{VENV_BIN}:{os.environ.get('PATH', '')}"}
+    say(" ".join(command))
+    started = time.monotonic()
+    done = subprocess.run(command, cwd=CHECKOUT, env=environment, stdout=sys.stdout)
+    say(f"that took {time.monotonic() - started:.0f} s")
+    return done.returncode == 0
+
+
+def _report(failed: Sequence[Sequence[str]]) -> None:
+    if failed:
+        raise DevError("failed:\n  " + "\n  ".join(map(" ".join, failed)))

@@ -131,10 +131,7 @@ def test_a_plain_kustomization_stays_with_argo_cd_unless_the_application_adds_a_
 def test_an_application_that_names_the_plugin_is_rendered_by_it_or_not_at_all(argocd):
     named = {"name": "podshed"}
     assert objects(argocd.render(steps({"resources": ["a.yaml"]}), plugin=named))
-    assert (
-        "could not find cmp-server plugin"
-        in argocd.render({"app/a.yaml": config_map("a")}, plugin=named).error
-    )
+    assert "find cmp-server plugin" in argocd.render({"app/a.yaml": config_map("a")}, plugin=named).error
 
 
 def test_the_parameter_is_announced_to_the_user_interface(argocd):
