@@ -57,6 +57,8 @@ def apply(values: Mapping[str, object] | None = None) -> None:
         kubectl("apply", "--filename=-", stdin=json.dumps(namespace))
     audit_feed.prepare()
     upgrade = ["helm", "upgrade", "--install", RELEASE, str(CHART), "--namespace", NAMESPACE]
+    if not run("helm", "version", "--short").startswith("v3."):
+        upgrade.append("--force-conflicts")  # tests change the release by hand
     run(*upgrade, *value_flags(), "--values=-", stdin=overrides)
     _APPLIED.write_text(digest.hexdigest() + _fingerprint())
 

@@ -12,6 +12,7 @@ import yaml
 from devtools.tools import NODE_FUNCTION
 from tests.cluster.functions.rig import PODMAN_CONFIG, at_once
 from tests.cluster.harness import REGISTRY, busybox_files, push_image, run
+from tests.unit.render.apps import write
 
 EXAMPLES = Path(__file__).parents[3] / "examples" / "functions"
 USERS = {"etc/passwd": "nobody:x:65534:65534::/:/bin/false\n"}  # podman looks `nobody` up
@@ -53,9 +54,9 @@ def examples(module_cluster, tmp_path_factory):
     run("podman", "pull", "--quiet", "--tls-verify=false", *images)
     module_cluster.cleanup.callback(run, "podman", "rmi", "--force", *images, check=False)
 
-    (folder / "podman").mkdir()
-    (folder / "podman" / "docker").write_text('#!/bin/sh\nexec podman "$@"\n')
-    (folder / "podman" / "docker").chmod(0o755)
+    # kpt gives `podman version` 5 s, which a busy machine may not meet.
+    podman = f'#!/bin/sh\n[ "$1" = version ] && exec echo 4\nexec {shutil.which("podman")} "$@"\n'
+    write(folder / "podman", {"docker": podman, "podman": podman})
     (folder / "containers.conf").write_text(PODMAN_CONFIG)
     return folder
 

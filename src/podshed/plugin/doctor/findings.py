@@ -7,7 +7,7 @@ import msgspec
 
 Result: TypeAlias = Literal["ok", "warning", "failed", "off", "unchecked"]
 
-REINSTALL = "Apply the chart again: `helm upgrade`, or a sync."
+REINSTALL = "Apply the chart again: `helm upgrade` (in Helm 4 with --force-conflicts), or a sync."
 
 
 class Finding(msgspec.Struct, frozen=True):
