@@ -243,4 +243,4 @@ def test_the_plugin_refuses(argocd, case):
 
 def test_a_function_that_hangs_is_given_up_on(argocd, hanging):
     assert "podshed: step 1" in (error := argocd.outcome(hanging).error)
-    assert "timed out after 4" in error or "gave up after 50 s" in error
+    assert "(the caller's deadline)" in error or "gave up after 50 s" in error
