@@ -4,6 +4,7 @@ import statistics
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from itertools import cycle, islice
 
 from bench.report import Row
 from tests.cluster.harness import Cluster, build, sessions
@@ -19,30 +20,34 @@ def measure(scale: float) -> Iterator[Row]:
         unwatched = watched.new_namespace()
         # The API server calls no webhook for a namespace that isn't listed. Bare pods are never evicted.
         installation.upgrade({"namespaces": [watched.namespace], "strict": True})
-        yield _overhead(watched, unwatched, blocks=max(1, round(8 * scale)))
+        pair = watched, unwatched
+        yield _overhead(
+            "`kubectl exec` of `true`, with podshed against without", pair, 1, max(1, round(16 * scale))
+        )
+        blocks = max(1, round(4 * scale))
+        yield _overhead("The same, for the first exec into each pod", pair, blocks * BLOCK, blocks)
         yield _burst(watched, pod_count=max(2, round(50 * scale)))
 
 
-def _overhead(watched: Cluster, unwatched: Cluster, blocks: int) -> Row:
-    seconds: dict[Cluster, list[float]] = {watched: [], unwatched: []}
-    for cluster in seconds:
-        cluster.start(build.pod("target"))
-        cluster.exec("target", "true")
+def _overhead(what: str, pair: tuple[Cluster, Cluster], pod_count: int, blocks: int) -> Row:
+    app = f"target-{pod_count}"
+    for cluster in pair:
+        cluster.apply(*(build.pod(f"{app}-{n}", build.labelled({"app": app})) for n in range(pod_count)))
+    targets = {cluster: cycle(cluster.ready_pods(app, pod_count)) for cluster in pair}
+    seconds: dict[Cluster, list[float]] = {cluster: [] for cluster in pair}
     for _ in range(blocks):
         for cluster, samples in seconds.items():
-            for _ in range(BLOCK):
+            for pod in islice(targets[cluster], BLOCK):
                 started = time.perf_counter()
-                cluster.exec("target", "true")
+                cluster.exec(pod, "true")
                 samples.append(time.perf_counter() - started)
-    assert sessions(watched.get("pod", "target"))
-    assert not sessions(unwatched.get("pod", "target"))
+    watched, unwatched = (cluster.list("pods", f"app={app}") for cluster in pair)
+    assert all(map(sessions, watched))
+    assert not any(map(sessions, unwatched))
+    for cluster in pair:
+        cluster.kubectl("delete", "pods", f"--selector=app={app}")
     on, off = (statistics.median(samples) * 1000 for samples in seconds.values())
-    return Row(
-        "`kubectl exec` of `true`, with podshed against without",
-        f"median {on / off:.2f} x ({on:.0f} ms, {off:.0f} ms)",
-        "at most 1.2 x",
-        on / off <= 1.2,
-    )
+    return Row(what, f"median {on / off:.2f} x ({on:.0f} ms, {off:.0f} ms)", "at most 1.2 x", on / off <= 1.2)
 
 
 def _burst(cluster: Cluster, pod_count: int) -> Row:

@@ -10,8 +10,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeAlias
 
-import msgspec
-
 from podshed.kube.client import ApiError, Client
 from podshed.kube.events import Events
 from podshed.kube.objects import Pod
@@ -23,6 +21,7 @@ from podshed.sessions.reporting import report_sessions
 Change: TypeAlias = Callable[[Pod, Marks], Marks]
 
 _WRITES_AT_ONCE = 32
+_GUESS_SECONDS = 1
 
 
 @dataclass(frozen=True)
@@ -35,6 +34,7 @@ class MarkWriter:
     def __init__(self, client: Client, events: Events) -> None:
         self._client, self._events = client, events
         self._waiting: dict[tuple[str, str], list[_Waiter]] = {}
+        self._just_written: dict[tuple[str, str], Pod] = {}
         self._tasks: set[asyncio.Task[None]] = set()
         self._slots = asyncio.Semaphore(_WRITES_AT_ONCE)
 
@@ -72,26 +72,38 @@ class MarkWriter:
     async def _write(self, namespace: str, name: str, waiting: list[_Waiter]) -> None:
         # Only those who came before the read may be answered from it: it might predate the others' pod.
         batch = list(waiting)
-        pod = await self._client.find(PODS, namespace, name, into=Pod)
+        guess = self._just_written.pop((namespace, name), None)
+        pod = guess or await self._client.find(PODS, namespace, name, into=Pod)
         if pod is None:
             for waiter in batch:
                 _settle(waiter, None)
             return
         before = marks = read_marks(pod.metadata)
-        results: list[tuple[_Waiter, Marks]] = []
+        outcomes: list[tuple[_Waiter, Marks | Exception]] = []
         for waiter in batch:
             try:
                 if not waiter.result.done():  # else its request has timed out
                     marks = waiter.change(pod, marks)
-                    results.append((waiter, marks))
+                    outcomes.append((waiter, marks))
             except Exception as error:
-                _settle(waiter, error)
-        if marks != before:
-            patch = marks_patch(pod.metadata, fold(marks).with_origin(pod.metadata))
-            await self._client.patch(PODS, namespace, name, patch or {}, into=msgspec.Raw)
-            report_sessions(self._events, pod.metadata, before, marks)
-        for waiter, result in results:
-            _settle(waiter, result)
+                outcomes.append((waiter, error))
+        if marks != before and (patch := marks_patch(pod.metadata, fold(marks).with_origin(pod.metadata))):
+            self._remember(await self._client.patch(PODS, namespace, name, patch, into=Pod))
+        elif guess:
+            return  # only a write confirms a guess, so the next round reads
+        report_sessions(self._events, pod.metadata, before, marks)
+        for waiter, outcome in outcomes:
+            _settle(waiter, outcome)
+
+    def _remember(self, pod: Pod) -> None:
+        """Execs come in runs, from scripts and `kubectl cp`. The next one can skip its read."""
+        key = pod.metadata.namespace, pod.metadata.name
+        self._just_written[key] = pod
+        asyncio.get_running_loop().call_later(_GUESS_SECONDS, self._forget, key, pod)
+
+    def _forget(self, key: tuple[str, str], pod: Pod) -> None:
+        if self._just_written.get(key) is pod:
+            del self._just_written[key]
 
 
 def _settle(waiter: _Waiter, outcome: Marks | Exception | None) -> None:

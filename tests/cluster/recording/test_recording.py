@@ -16,6 +16,9 @@ from tests.cluster.harness import annotations, build, labels, sessions, wait_unt
 pytestmark = pytest.mark.usefixtures("podshed")
 
 READ_OWN_POD = """
+from dataclasses import replace
+from podshed.kube.events import Events
+from podshed.sessions import writing
 import os, ssl, urllib.request
 account = "/var/run/secrets/kubernetes.io/serviceaccount/"
 namespace = open(account + "namespace").read()
@@ -95,6 +98,36 @@ async def test_a_flood_of_sessions_is_counted_exactly_and_stays_small(cluster):
     assert summary["users"] == [next(iter(sessions(now).values()))["user"]]
     assert len(json.dumps(annotations(now))) < 32_000
     wait_until(lambda: labels(cluster.current(pod))["podshed.dev/session"] == "completed")
+
+
+async def test_a_writer_never_answers_from_what_it_remembers_of_a_pod(cluster, monkeypatch):
+    monkeypatch.setattr(writing, "_GUESS_SECONDS", 3600)
+    manifest = build.pod("reborn", build.unscheduled())
+    async with Client(load_config()) as client:
+        writer = writing.MarkWriter(client, Events(client, "test"))
+
+        def update(change):
+            return writer.update(cluster.namespace, "reborn", change)
+
+        def give_reason(pod, marks):
+            return replace(marks, reason=f"{marks.reason}+{pod.metadata.uid}")
+
+        pending(cluster, manifest)
+        await update(give_reason)
+        cluster.kubectl("annotate", "pod", "reborn", "podshed.dev/reason=changed", "--overwrite")
+        assert (await update(lambda _, marks: marks)).reason == "changed"
+
+        await update(give_reason)
+        cluster.kubectl("delete", "pod", "reborn")
+        [successor] = pending(cluster, manifest)
+        await update(give_reason)
+        assert (
+            annotations(cluster.current(successor))["podshed.dev/reason"]
+            == f"+{successor['metadata']['uid']}"
+        )
+
+        cluster.kubectl("delete", "pod", "reborn")
+        assert await update(give_reason) is None
 
 
 def test_a_session_is_logged_once_at_each_end_and_its_arguments_never(cluster, podshed):
