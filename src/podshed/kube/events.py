@@ -2,6 +2,7 @@
 
 import asyncio
 import hashlib
+import time
 from contextlib import suppress
 from datetime import UTC, datetime
 
@@ -14,6 +15,7 @@ from podshed.kube.objects import Json, Metadata, Owner
 from podshed.kube.resources import EVENTS, Resource
 
 _BACKLOG = 1000
+_MEMORY_SECONDS = 60
 _MESSAGE_LENGTH = 1000
 
 log = structlog.get_logger()
@@ -34,6 +36,8 @@ class Events:
     def __init__(self, client: Client, component: str) -> None:
         self._client, self._component = client, component
         self._backlog: asyncio.Queue[Json] = asyncio.Queue(_BACKLOG)
+        self._stored: set[tuple[str, str]] = set()  # sending one again would only get a 409
+        self._forget_at = 0.0
 
     def emit(self, namespace: str, about: Owner, reason: str, message: str, *, warning: bool = False) -> None:
         """The same words about the same object make one Event, whichever process says them, and how often."""
@@ -70,8 +74,15 @@ class Events:
                         await self._send(self._backlog.get_nowait())
 
     async def _send(self, event: Json) -> None:
+        namespace, name = event["metadata"]["namespace"], event["metadata"]["name"]
+        if time.monotonic() > self._forget_at:
+            self._stored, self._forget_at = set(), time.monotonic() + _MEMORY_SECONDS
+        if (namespace, name) in self._stored:
+            return
         try:
-            await self._client.create(EVENTS, event["metadata"]["namespace"], event, into=msgspec.Raw)
+            await self._client.create(EVENTS, namespace, event, into=msgspec.Raw)
         except KubeError as error:
             if not (isinstance(error, ApiError) and error.status == 409):
                 log.warning("can't write an event", reason=event["reason"], error=str(error))
+                return
+        self._stored.add((namespace, name))

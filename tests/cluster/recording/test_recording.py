@@ -3,22 +3,22 @@ import json
 import select
 import socket
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import pytest
 
 from devtools.layout import NODE_IP
 from podshed.kube.client import ApiError, Client
 from podshed.kube.config import load_config
+from podshed.kube.events import Events
 from podshed.kube.objects import Json
+from podshed.sessions import writing
 from tests.cluster.eviction.steps import in_time, log_lines, mark, name, pending, state, stay, under_rule
-from tests.cluster.harness import annotations, build, labels, sessions, wait_until
+from tests.cluster.harness import annotations, audit_log, build, labels, sessions, wait_until
 
 pytestmark = pytest.mark.usefixtures("podshed")
 
 READ_OWN_POD = """
-from dataclasses import replace
-from podshed.kube.events import Events
-from podshed.sessions import writing
 import os, ssl, urllib.request
 account = "/var/run/secrets/kubernetes.io/serviceaccount/"
 namespace = open(account + "namespace").read()
@@ -97,6 +97,8 @@ async def test_a_flood_of_sessions_is_counted_exactly_and_stays_small(cluster):
     assert summary["count"] + len(sessions(now)) == 150
     assert summary["users"] == [next(iter(sessions(now).values()))["user"]]
     assert len(json.dumps(annotations(now))) < 32_000
+    events = [found for found in audit_log(cluster.namespace) if found["objectRef"]["resource"] == "events"]
+    assert len(events) < 30  # they all say the same
     wait_until(lambda: labels(cluster.current(pod))["podshed.dev/session"] == "completed")
 
 
