@@ -1,4 +1,4 @@
-"""Argo CD isn't here. Pods with argocd-server's label log its line, and kubectl execs as its account."""
+"""What the real Argo CD can't be made to do on cue. Pods log its line, and kubectl execs as it."""
 
 import json
 from contextlib import ExitStack
