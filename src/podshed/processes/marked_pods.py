@@ -92,10 +92,10 @@ class MarkedPods:
         pod = await self._client.find(PODS, key.namespace, key.name, into=Pod)
         return pod if pod and pod.metadata.uid == key.uid else None
 
-    def is_watched(self, key: PodKey) -> bool:
-        return bool(self._watched(key))
+    def departure(self, key: PodKey) -> Pod | None:
+        """The pod as it was when it left its watch, unless it is in one now."""
+        return self._departed.get(key)
 
-    def forget(self, key: PodKey) -> Pod | None:
-        """The pod as it was when it left its watch."""
+    def forget(self, key: PodKey) -> None:
         self._written.pop(key, None)
-        return self._departed.pop(key, None)
+        self._departed.pop(key, None)

@@ -39,10 +39,12 @@ class Reconciler:
     shedder: Shedder
 
     async def reconcile(self, key: PodKey) -> float | None:
+        departure = self.pods.departure(key)
         pod = await self.pods.current(key)
         if pod is None:
-            if last := self._forget(key):
+            if last := self.pods.departure(key):
                 report_pod_gone(last.metadata, read_marks(last.metadata))
+            self._forget(key)
             return None
         try:
             again = await self._visit(key, pod)
@@ -55,15 +57,16 @@ class Reconciler:
             if error.status not in (404, 409):
                 raise
             return _AFTER_CONFLICT_SECONDS
-        if not self.pods.is_watched(key):
+        # A pod that left its watch during this pass needs another: it may be in a surge, with no owner.
+        if departure and departure is self.pods.departure(key):
             self._forget(key)
             return None
         return max((again - datetime.now(UTC)).total_seconds(), 0) if again else None
 
-    def _forget(self, key: PodKey) -> Pod | None:
+    def _forget(self, key: PodKey) -> None:
         self.sessions.forget(key)
         self.shedder.forget(key)
-        return self.pods.forget(key)
+        self.pods.forget(key)
 
     async def _visit(self, key: PodKey, pod: Pod) -> datetime | None:
         now, policy, latest = datetime.now(UTC), self.policy.current, pod

@@ -14,6 +14,7 @@ from tests.cluster.eviction.steps import (
 )
 from tests.cluster.harness import audit_log, build, wait_until
 from tests.cluster.harness.node import evictions
+from tests.cluster.plugin.driving import plugin
 
 IDLE = build.unscheduled()
 
@@ -93,6 +94,14 @@ def test_killing_the_leader_half_way_loses_nothing(cluster, installation):
     cluster.wait_evicted(surging)
     cluster.wait_evicted(entered)
     assert cluster.current(replacement)
+
+
+def test_clear_gives_back_a_surging_pod_whose_taint_was_removed_with_no_evicter(cluster, installation):
+    pod, _ = start_surge(cluster)
+    installation.scale("evicter", 0)
+    cluster.kubectl("label", "pod", name(pod), "podshed.dev/taint-")
+    plugin(cluster, "clear", name(pod))
+    assert_back_in_its_replica_set(cluster, pod)
 
 
 def test_a_leader_that_wakes_up_after_its_lease_does_nothing(cluster, installation):
