@@ -132,11 +132,17 @@ def _package(folder: Path, context: Context) -> _Package:
         for validator, group in ((False, pipeline.mutators), (True, pipeline.validators))
         for each in group
     ]
-    ignore_file = folder / ".krmignore"
-    patterns = repository.read(ignore_file).decode("utf-8-sig", "replace") if ignore_file.exists() else ""
-    found = list(_contents(folder, folder, GitIgnoreSpec.from_lines(patterns.splitlines())))
+    found = list(_contents(folder, folder, _ignored(folder / ".krmignore", repository)))
     subpackages = [_package(path, context) for path in found if path.is_dir()]
     return _Package(folder, [path for path in found if not path.is_dir()], subpackages, functions)
+
+
+def _ignored(file: Path, repository: Repository) -> GitIgnoreSpec:
+    patterns = repository.read(file).decode("utf-8-sig", "replace") if file.exists() else ""
+    try:
+        return GitIgnoreSpec.from_lines(patterns.splitlines())
+    except (ValueError, re.error) as error:
+        raise PodshedError(f"{repository.name(file)}: can't read a pattern: {error}.") from None
 
 
 def _contents(folder: Path, package: Path, ignored: GitIgnoreSpec) -> Iterator[Path]:

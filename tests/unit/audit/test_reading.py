@@ -17,6 +17,7 @@ from podshed.sessions.audit.splitting import RECORD_CHARACTERS, split
 from podshed.sessions.audit.unpacking import TooLarge, pieces_of
 from tests.unit.audit import samples
 from tests.unit.audit.samples import FORMS, SKIPPED, STARTED, aks, event_list, gke, lines, pretty
+from tests.unit.damage import damaged
 
 event = partial(samples.event, at=datetime(2030, 1, 1, tzinfo=UTC))
 EVENTS = [
@@ -203,3 +204,16 @@ def test_an_event_that_is_printed_by_mistake_shows_no_arguments():
 def test_a_status_code_that_a_shipper_has_retyped_is_still_understood(code):
     [found], _ = read(lines([event(session="a", code=code)]))
     assert found.refused
+
+
+@given(damaged(event()) | damaged(gke(event())) | damaged(aks([event()])))
+def test_a_record_with_any_value_in_any_place_costs_its_neighbours_nothing(record):
+    found, _ = read(lines([EVENTS[0], record, EVENTS[2]]))
+    assert ids(found) == ["a", "b"]
+    assert all(each.missed_id and each.parameters is not None for each in found)
+
+
+@given(st.lists(st.text(), min_size=1, max_size=4))
+def test_a_commands_words_are_read_from_the_uri_as_they_were_given(words):
+    [found], _ = read(lines([event(command=words)]))
+    assert found.parameters["command"] == words

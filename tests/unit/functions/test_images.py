@@ -19,6 +19,7 @@ from podshed.functions.images import Config, Images, command_line
 from podshed.functions.logins import personal_logins, read_config, stored_logins
 from podshed.functions.references import parse_reference
 from podshed.functions.registry import MAX_DOCUMENT_BYTES, Repository, parse_challenge
+from tests.unit.damage import damaged
 
 LOGIN = base64.b64encode(b"robot:pass:word").decode()
 
@@ -184,3 +185,14 @@ def test_entrypoint_and_cmd_combine_as_in_docker(entrypoint, args, command):
 def test_a_call_with_no_command_is_refused_rather_than_printing_nothing():
     with pytest.raises(PodshedError, match="no ENTRYPOINT or CMD"):
         command_line(Config(), None, ())
+
+
+@given(damaged({"auths": {"a.example": {"auth": LOGIN, "username": "robot"}}, "credHelpers": {"a": "b"}}))
+def test_a_damaged_docker_config_shows_no_password_and_gives_none_to_another_registry(config):
+    try:
+        outcome = list(
+            stored_logins(read_config(json.dumps(config).encode(), "config"), parse_reference("b.test/fn"))
+        )
+    except PodshedError as error:
+        outcome = [secret for secret in (LOGIN, "pass:word") if secret in str(error)]
+    assert outcome == []

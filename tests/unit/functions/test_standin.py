@@ -20,6 +20,7 @@ from podshed.functions.relaying import parse_report
 from podshed.functions.requests import read_request
 from podshed.functions.shim import write_shim
 from podshed.functions.sockets import listening
+from tests.unit.damage import damaged
 
 
 def run(*command, **options):
@@ -174,3 +175,24 @@ def test_a_pods_report_is_whole_or_refused(words, writable):
         assert 0 <= report.code <= 255
         assert min(report.sizes) >= 0
         assert len(report.sizes) == (2 + writable if report.code == 0 else 2)
+
+
+_MOUNT = {"kind": "folder", "source": "/a/b", "target": "/data"}
+_CALL = {
+    "image": "fn",
+    "env": [{"name": "K", "value": "v"}],
+    "mounts": [_MOUNT],
+    "args": ["a"],
+    "workdir": "/",
+}
+
+
+@given(damaged({"version": wire.VERSION, "verb": "run", "calls": [_CALL], "timeout": 5}))
+def test_a_damaged_request_is_refused_or_holds_only_what_a_command_line_can(message):
+    with suppress(PodshedError):
+        for call in read_request(json.dumps(message).encode()).calls:
+            texts = [call.image, *call.args, *(variable.name for variable in call.env)]
+            assert "\0" not in "".join(texts)
+            assert not [
+                mount for mount in call.mounts if "/../" in mount.target[1:] and mount.target[0] == "/"
+            ]

@@ -2,6 +2,8 @@
 
 import heapq
 import itertools
+import json
+from contextlib import suppress
 from datetime import timedelta
 
 import pytest
@@ -12,6 +14,7 @@ from podshed.errors import PodshedError
 from podshed.keystone import brake
 from podshed.kube.objects import Metadata, Owner, Pod, PodStatus
 from podshed.marks.records import KeystoneExit
+from tests.unit.damage import damaged
 from tests.unit.keystone.pods import at
 
 
@@ -126,3 +129,11 @@ def test_the_memory_is_bounded_and_empties_itself():
 def test_a_damaged_memory_is_refused(text):
     with pytest.raises(PodshedError, match=r"Expected|truncated|out of range"):
         brake.decode_streaks(text)
+
+
+@given(damaged(json.loads(brake.encode_streaks(brake.after_eviction({}, owned(0), exited(5), at(5))))))
+def test_any_memory_is_refused_or_holds_no_pod_back_for_ever(stored):
+    with suppress(PodshedError):
+        streaks = brake.decode_streaks(json.dumps(stored))
+        until = brake.held_back_until(streaks, owned(6), exited(7), at(7))
+        assert until is None or until <= at(6) + timedelta(minutes=15)
