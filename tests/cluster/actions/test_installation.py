@@ -81,6 +81,7 @@ def test_switching_off_keeps_actions_and_their_guard_and_an_upgrade_renews_the_c
     cluster.kubectl("patch", "crd", crd, "--type=json", "--patch", columns)
 
     executor = {"nodeSelector": {"pool": "none"}, "resources": {"requests": {"cpu": "7m"}}}
+    executor["tolerations"] = [{"key": "pool", "operator": "Exists"}]
     module_installation.upgrade({"actions": {"executor": executor}}, wait=False)
     opt_in(cluster)
 
@@ -88,4 +89,5 @@ def test_switching_off_keeps_actions_and_their_guard_and_an_upgrade_renews_the_c
     wait_for(cluster, "waiting", reason="Unschedulable")
     spec = pod_of(cluster, "waiting")["spec"]
     assert spec["nodeSelector"] == {"pool": "none"}
+    assert executor["tolerations"][0] in spec["tolerations"]
     assert spec["containers"][0]["resources"]["requests"]["cpu"] == "7m"

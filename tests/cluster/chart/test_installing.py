@@ -3,6 +3,7 @@
 import json
 from contextlib import contextmanager
 
+from tests.cluster.eviction.steps import assert_four_leave_at_40_a_minute, in_time, name, pending, taint
 from tests.cluster.harness import Cluster, annotations, build, labels, run, sessions, wait_until
 
 RECORDER = "system:serviceaccount:podshed:podshed-recorder"
@@ -16,13 +17,17 @@ def test_uninstalling_leaves_nothing_behind_and_plain_manifests_work(installatio
     original = installation.get("secret", "podshed-tls")
     try:
         uninstall_during_a_surge(cluster)
-        values = {"strict": True, "namespaces": [cluster.namespace, "kube-system"], "injectedKeys": ["team"]}
+        backlog = cluster.new_namespace()
+        leave_four_overdue(backlog)
+        values = {"strict": True, "injectedKeys": ["team"], "policy": {"evictionsPerMinute": 40}}
+        values["namespaces"] = [cluster.namespace, backlog.namespace, "kube-system"]
         values |= {part: {"enabled": False} for part in ("actions", "functions", "argocd")}
         values |= {component: {"replicas": 1} for component in ("recorder", "evicter")}
         template = ["helm", "template", "podshed", installation.chart, "--namespace=podshed"]
         manifests = run(*template, *installation.value_flags, "--values=-", stdin=json.dumps(values)).stdout
         try:
             use_plain_manifests(installation, cluster, manifests)
+            assert_four_leave_at_40_a_minute(backlog)
         finally:
             run("kubectl", "delete", "--filename=-", "--ignore-not-found", stdin=manifests)
     finally:
@@ -56,6 +61,15 @@ def uninstall_during_a_surge(cluster):
     assert cluster.list(kinds, "app.kubernetes.io/name=podshed") == []
     bindings = cluster.list("validatingadmissionpolicybindings", "app.kubernetes.io/name=podshed")
     assert {binding["metadata"]["name"] for binding in bindings} <= {"podshed-actions-requester"}
+
+
+def leave_four_overdue(cluster):
+    """As an installation that ended an hour ago would have."""
+    for number in range(4):
+        [pod] = pending(cluster, build.deployment(f"overdue-{number}", build.unscheduled()))
+        state = json.dumps({"podUID": pod["metadata"]["uid"], "taintSeen": in_time(hours=-1)})
+        cluster.kubectl("annotate", "pod", name(pod), f"podshed.dev/state={state}")
+        taint(cluster, pod)
 
 
 def use_plain_manifests(installation, cluster, manifests):

@@ -1,11 +1,5 @@
 """What podshed's accounts may do, and who may call the recorder."""
 
-import base64
-import http.client
-import json
-import socket
-import ssl
-
 import pytest
 
 from tests.cluster.harness import build, sessions
@@ -56,20 +50,9 @@ def test_the_token_that_kubelets_see_reads_node_metrics_and_nothing_else(podshed
 
 def test_a_review_without_the_key_that_helm_made_up_records_nothing(podshed, cluster):
     cluster.apply(build.pod("web", build.unscheduled()))
-    webhook = podshed.get("validatingwebhookconfiguration", "podshed")["webhooks"][0]["clientConfig"]
-    trust = ssl.create_default_context(cadata=base64.b64decode(webhook["caBundle"]).decode())
-    address = podshed.pods("recorder")[0]["status"]["podIP"], 8443
-    request = {"uid": "1", "namespace": cluster.namespace, "name": "web", "subResource": "exec", "object": {}}
-
-    def post(path):
-        connection = http.client.HTTPConnection(*address)
-        plain = socket.create_connection(address, timeout=30)
-        with trust.wrap_socket(plain, server_hostname="podshed-recorder.podshed.svc") as connection.sock:
-            connection.request("POST", path, json.dumps({"request": request}))
-            return connection.getresponse().status
-
+    post, recorder = podshed.reviewer(cluster.namespace, "web"), podshed.pods("recorder")[0]
     for path in ("/sessions", "/sessions/strict", "/sessions/key-" + "a" * 32):
-        assert post(path) == 403
+        assert post(recorder, path) == 403
     assert not sessions(cluster.get("pod", "web"))
-    assert post(webhook["service"]["path"]) == 200
+    assert post(recorder) == 200
     assert sessions(cluster.get("pod", "web"))

@@ -2,9 +2,11 @@
 
 import json
 from datetime import UTC, datetime, timedelta
+from itertools import pairwise
 
 from tests.cluster.harness import annotations, build, holds_for, labels, wait_until
 from tests.cluster.harness.namespace import is_ready
+from tests.cluster.harness.node import evictions
 
 LINGER = 2
 GATED = build.spec(readinessGates=[{"conditionType": "example.com/ready"}])
@@ -90,3 +92,9 @@ def assert_back_in_its_replica_set(cluster, pod):
     now = cluster.current(pod)
     assert now["metadata"]["ownerReferences"] == pod["metadata"]["ownerReferences"]
     assert labels(now)["pod-template-hash"] == labels(pod)["pod-template-hash"]
+
+
+def assert_four_leave_at_40_a_minute(cluster):
+    times = wait_until(lambda: len(found := evictions(cluster.namespace)) == 4 and sorted(found.values()))
+    assert (times[-1] - times[0]).total_seconds() > 3  # three gaps of 1.5 s, less any delay of the first
+    assert all(earlier < later for earlier, later in pairwise(times))

@@ -1,8 +1,8 @@
 import json
-from itertools import pairwise
 
 from tests.cluster.eviction.steps import (
     assert_back_in_its_replica_set,
+    assert_four_leave_at_40_a_minute,
     in_time,
     name,
     pause,
@@ -36,9 +36,7 @@ def test_a_pause_stops_everything_and_the_backlog_then_leaves_at_the_normal_pace
     assert not evictions(cluster.namespace)
 
     pause(installation, in_time(seconds=2))  # a pause runs out by itself
-    times = wait_until(lambda: len(found := evictions(cluster.namespace)) == 4 and sorted(found.values()))
-    assert (times[-1] - times[0]).total_seconds() > 3  # three gaps of 1.5 s, less any delay of the first
-    assert all(earlier < later for earlier, later in pairwise(times))
+    assert_four_leave_at_40_a_minute(cluster)
 
 
 def test_a_bad_policy_is_named_and_the_last_good_one_stays(cluster, installation):

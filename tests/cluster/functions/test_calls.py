@@ -107,9 +107,11 @@ def test_mounts_are_readable_and_writable_ones_come_back_on_success(restricted, 
 
 
 def test_a_function_has_no_credentials_and_its_data_is_recorded_nowhere(restricted, start_broker):
+    restricted.kubectl("create", "service", "clusterip", "neighbour", "--tcp=80")
     broker = start_broker("--spares=0")
     script = """
-        cat; echo $TOKEN; echo $TOKEN >&2; env | grep -c KUBERNETES; ls /var/run/secrets 2>/dev/null
+        cat; echo $TOKEN; echo $TOKEN >&2; env | grep -cE 'KUBERNETES|NEIGHBOUR'
+        ls /var/run/secrets 2>/dev/null
         grep -E 'CapEff|NoNewPrivs' /proc/self/status
         touch /tmp/done; until [ -e /tmp/seen ]; do sleep 0.1; done
     """

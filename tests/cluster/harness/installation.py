@@ -1,6 +1,11 @@
 """The installed release: to use beside other tests, or to change alone and have it put back."""
 
+import base64
+import http.client
+import json
 import signal
+import socket
+import ssl
 import urllib.request
 from contextlib import ExitStack, contextmanager
 
@@ -74,6 +79,22 @@ class Release(Cluster):
 
     def logs(self, component):
         return "".join(self.kubectl("logs", name_of(pod), check=False).stdout for pod in self.pods(component))
+
+    def reviewer(self, namespace, pod):
+        """A function that tells one recorder of an exec, as the API server would, and returns the status."""
+        webhook = self.get("validatingwebhookconfiguration", "podshed")["webhooks"][0]["clientConfig"]
+        trust = ssl.create_default_context(cadata=base64.b64decode(webhook["caBundle"]).decode())
+        request = {"uid": "1", "namespace": namespace, "name": pod, "subResource": "exec", "object": {}}
+
+        def post(recorder, path=webhook["service"]["path"]):
+            address = recorder["status"]["podIP"], 8443
+            connection = http.client.HTTPConnection(*address)
+            plain = socket.create_connection(address, timeout=30)
+            with trust.wrap_socket(plain, server_hostname="podshed-recorder.podshed.svc") as connection.sock:
+                connection.request("POST", path, json.dumps({"request": request}))
+                return connection.getresponse().status
+
+        return post
 
     def metrics(self, component):
         """Every sample of every replica, or of one pod if that is what is given."""

@@ -1,20 +1,19 @@
 import asyncio
 import json
-import select
-import socket
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import pytest
 
-from devtools.layout import NODE_IP
+from devtools.layout import NAMESPACE, NODE_NAME
 from podshed.kube.client import ApiError, Client
 from podshed.kube.config import load_config
 from podshed.kube.events import Events
 from podshed.kube.objects import Json
-from podshed.sessions import writing
+from podshed.sessions import streams, writing
 from tests.cluster.eviction.steps import in_time, log_lines, mark, name, pending, state, stay, under_rule
 from tests.cluster.harness import annotations, audit_log, build, labels, sessions, wait_until
+from tests.cluster.harness.stalling import stalling
 
 pytestmark = pytest.mark.usefixtures("podshed")
 
@@ -58,6 +57,16 @@ def test_sessions_that_open_at_once_in_one_pod_are_all_recorded(cluster):
     with ThreadPoolExecutor(12) as pool:
         list(pool.map(lambda n: cluster.exec(pod, "true", spdy=n % 2 == 1), range(12)))
     assert len(sessions(cluster.current(pod))) == 12
+
+
+def test_sessions_that_open_at_once_through_both_replicas_are_all_recorded(cluster, podshed):
+    [pod] = pending(cluster, build.pod("shared", build.unscheduled()))
+    recorders = podshed.pods("recorder")
+    assert len(recorders) == 2
+    with ThreadPoolExecutor(20) as pool:
+        statuses = pool.map(podshed.reviewer(cluster.namespace, "shared"), recorders * 20)
+    assert set(statuses) == {200}
+    assert len(sessions(cluster.current(pod))) == 40
 
 
 def test_any_user_name_is_recorded_as_it_is(cluster):
@@ -145,6 +154,27 @@ def test_a_session_is_logged_once_at_each_end_and_its_arguments_never(cluster, p
     assert "hunter2" not in json.dumps(everything)
 
 
+def test_no_metric_names_a_pod_or_a_user(cluster, podshed):
+    [pod] = cluster.start(build.deployment("counted", under_rule("short"), strategy={"type": "Recreate"}))
+    cluster.allow_exec("counted-user")
+    cluster.exec(pod, "true", user="counted-user")
+    cluster.wait_evicted(pod)
+    samples = [sample for part in ("recorder", "evicter", "actions") for sample in podshed.metrics(part)]
+    assert {"podshed_sessions_started_total", "podshed_evictions_total"} <= {each.name for each in samples}
+    names = "counted", cluster.namespace, pod["metadata"]["uid"]
+    assert [each for each in samples if any(word in str(each.labels) for word in names)] == []
+
+
+async def test_a_kubelets_metrics_are_refused_past_their_limit(monkeypatch):
+    async with Client(load_config()) as client:
+        kubelets = streams.Kubelets(client, NAMESPACE, print, verify=False)
+        assert (await kubelets.read(NODE_NAME)).error == ""
+        monkeypatch.setattr(streams, "METRICS_BYTES", 1024)
+        reading = await kubelets.read(NODE_NAME)
+    assert "its metrics are larger than" in reading.error
+    assert not reading.idle
+
+
 def test_an_exec_into_a_claimed_pod_is_refused_until_the_claim_lapses(cluster):
     [pod] = cluster.start(build.pod("claimed"))
 
@@ -188,37 +218,10 @@ def test_marks_from_another_pod_are_discarded(cluster):
 
 def test_a_session_that_another_webhook_still_holds_is_not_closed(cluster):
     [pod] = cluster.start(build.deployment("slow", under_rule("mark")))
-    with socket.create_server((NODE_IP, 0)) as silent:
-        webhook = {
-            "name": "slow.example.com",
-            "clientConfig": {"url": f"https://{NODE_IP}:{silent.getsockname()[1]}/"},
-            "rules": [
-                {
-                    "apiGroups": [""],
-                    "apiVersions": ["v1"],
-                    "operations": ["CONNECT"],
-                    "resources": ["pods/exec"],
-                }
-            ],
-            "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": cluster.namespace}},
-            "timeoutSeconds": 2,  # the local cluster settles after 5 s
-            "failurePolicy": "Ignore",
-            "sideEffects": "None",
-            "admissionReviewVersions": ["v1"],
-        }
-        kind = {"apiVersion": "admissionregistration.k8s.io/v1", "kind": "ValidatingWebhookConfiguration"}
-        cluster.apply({**kind, "metadata": {"name": cluster.namespace}, "webhooks": [webhook]})
-        cluster.cleanup.callback(cluster.kubectl, "delete", kind["kind"], cluster.namespace)
-
-        def is_in_force():
-            path = f"/api/v1/namespaces/{cluster.namespace}/pods/absent/exec"
-            cluster.kubectl("get", "--raw", path, check=False)
-            return select.select([silent], [], [], 0)[0]
-
-        wait_until(is_in_force)
-        with cluster.open_session(pod):
-            [session] = sessions(cluster.current(pod)).values()
-            assert "ended" not in session
+    # The local cluster settles after 5 s.
+    with stalling(cluster, "exec", seconds=2), cluster.open_session(pod):
+        [session] = sessions(cluster.current(pod)).values()
+        assert "ended" not in session
 
 
 def test_a_session_with_no_known_end_ends_at_max_session(cluster):
