@@ -7,8 +7,9 @@ from prometheus_client import Counter, Gauge
 from podshed.eviction.permitting import Blocked
 from podshed.eviction.scheduling import Due
 from podshed.eviction.workloads import Workload
-from podshed.kube.events import Events, log_about, reference
+from podshed.kube.events import Events, reference
 from podshed.kube.objects import Metadata
+from podshed.kube.pod_log import log_about
 from podshed.kube.resources import PODS
 
 _EVICTIONS = Counter("podshed_evictions", "Pods evicted, or deleted by forceAfter.", ["source", "forced"])

@@ -25,11 +25,6 @@ def reference(resource: Resource, metadata: Metadata) -> Owner:
     return Owner(resource.api_version, resource.kind, metadata.name, metadata.uid)
 
 
-def log_about(pod: Metadata, event: str, **fields: object) -> None:
-    """The log line beside an Event, which outlasts it."""
-    log.info(event, **{"namespace": pod.namespace, "pod": pod.name, "podUID": pod.uid, **fields})
-
-
 class Events:
     """Needs `create` on events. Nothing is sent unless `run` is running."""
 

@@ -15,9 +15,10 @@ from podshed.keystone.finishing import missed
 from podshed.keystone.labels import mistakes
 from podshed.kube.applying import apply_key
 from podshed.kube.client import Client, KubeError
-from podshed.kube.events import Events, log_about, reference
+from podshed.kube.events import Events, reference
 from podshed.kube.leasing import Lease
 from podshed.kube.objects import Owner, Pod
+from podshed.kube.pod_log import log_about
 from podshed.kube.resources import PODS
 from podshed.marks.installation import STATE_CONFIG_MAP
 from podshed.marks.pod import Marks

@@ -6,9 +6,9 @@ from podshed.eviction.evicting import Refused, evict
 from podshed.eviction.workloads import Workloads
 from podshed.kube.client import ApiError, Client
 from podshed.kube.config import load_config
-from podshed.kube.events import log_about
 from podshed.kube.leasing import Lease
 from podshed.kube.objects import Pod
+from podshed.kube.pod_log import log_about
 from podshed.kube.resources import PODS
 from podshed.marks import keys
 from podshed.marks.pod import marks_patch, read_marks

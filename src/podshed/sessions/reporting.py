@@ -3,8 +3,9 @@
 import msgspec
 from prometheus_client import Counter
 
-from podshed.kube.events import Events, log_about, reference
+from podshed.kube.events import Events, reference
 from podshed.kube.objects import Metadata
+from podshed.kube.pod_log import log_about
 from podshed.kube.resources import PODS
 from podshed.marks.pod import Marks
 from podshed.marks.records import Session
