@@ -51,7 +51,7 @@ def install(kubernetes: str) -> list[Path]:
 def install_for_tests() -> None:
     """What podshed is tested against. Tests run on the cluster's network, and so can't download it."""
     with locks.only_one("tools"):
-        _conda_prefix(ARGOCD)
+        argocd()
         _unpack_debian_packages(["prometheus"])
         _install_node_function()
 

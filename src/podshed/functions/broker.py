@@ -23,6 +23,7 @@ from podshed.functions.requests import CallRequest, Request, read_request
 from podshed.functions.settings import Settings
 from podshed.functions.watchdog import watchdog
 from podshed.kube.client import Client
+from podshed.service.tasks import start_among
 
 MAX_CONNECTIONS = 1000
 _REQUEST_SECONDS = 30
@@ -116,9 +117,7 @@ class Broker:
         )
 
     def _accept(self, reader: _Reader, writer: asyncio.StreamWriter) -> None:
-        task = asyncio.create_task(self._converse(reader, writer))
-        self._conversations.add(task)
-        task.add_done_callback(self._conversations.discard)
+        start_among(self._conversations, self._converse(reader, writer))
 
     async def _converse(self, reader: _Reader, writer: asyncio.StreamWriter) -> None:
         line = Line(reader, writer)

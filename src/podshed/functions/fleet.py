@@ -21,6 +21,7 @@ from podshed.kube.objects import Json, Pod
 from podshed.kube.resources import PODS, SECRETS, Resource
 from podshed.kube.watching import Changed, Interrupted, Listed, watch
 from podshed.marks.keys import CREATED_BY, FUNCTION_LABEL
+from podshed.service.tasks import start_among
 
 NETWORK_POLICIES = Resource("networking.k8s.io/v1", "networkpolicies", "NetworkPolicy")
 _RETRY_SECONDS = 0.3
@@ -69,7 +70,7 @@ class Fleet:
     def launch(self, shape: Shape) -> FunctionPod:
         pod = FunctionPod(shape)
         self.pods[pod.name] = pod
-        self._keep(asyncio.create_task(self._live(pod)))
+        start_among(self._tasks, self._live(pod))
         return pod
 
     async def close(self) -> None:
@@ -77,10 +78,6 @@ class Fleet:
             pod.released.set()
         if self._tasks:
             await asyncio.wait(self._tasks, timeout=5)
-
-    def _keep(self, task: asyncio.Task[None]) -> None:
-        self._tasks.add(task)
-        task.add_done_callback(self._tasks.discard)
 
     async def _live(self, pod: FunctionPod) -> None:
         try:
@@ -207,7 +204,7 @@ class Fleet:
         for name, found in list(self._strangers.items()):
             if is_abandoned(found, self.maker.broker, now):
                 del self._strangers[name]
-                self._keep(asyncio.create_task(self._delete(name)))
+                start_among(self._tasks, self._delete(name))
 
 
 def is_abandoned(pod: Pod, broker: str, now: datetime) -> bool:

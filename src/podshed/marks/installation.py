@@ -5,6 +5,7 @@ import re
 import msgspec
 
 WEBHOOKS_NAME = "podshed"
+RECORDER_SERVICE = "podshed-recorder"
 TLS_SECRET = "podshed-tls"
 METRICS_ACCOUNT = "podshed-metrics"
 POLICY_CONFIG_MAP = "podshed-policy"

@@ -19,7 +19,7 @@ from podshed.kube.objects import Object
 from podshed.kube.queueing import WorkQueue
 from podshed.kube.resources import SECRETS, named
 from podshed.kube.watching import Mirror
-from podshed.marks.installation import TLS_SECRET
+from podshed.marks.installation import RECORDER_SERVICE, TLS_SECRET
 from podshed.processes.issuing import OVERLAP, renewed
 from podshed.processes.registration import Registration
 from podshed.service.chains import read_certificates
@@ -86,7 +86,7 @@ class Certificates:
         secret = next(iter(self._secrets.objects.values()), None)
         if secret is None:
             raise PodshedError(f"Secret {self._namespace}/{TLS_SECRET} is missing. Apply the chart again.")
-        service = f"podshed-recorder.{self._namespace}.svc"
+        service = f"{RECORDER_SERVICE}.{self._namespace}.svc"
         # Replacing the chart's objects empties the Secret. Audit senders still trust the CA that it held.
         stored = secret.data or self._last_good
         wanted = renewed(stored, [service, f"{service}.cluster.local"], datetime.now(UTC))

@@ -12,9 +12,8 @@ import msgspec
 from podshed.errors import PodshedError
 from podshed.render.pipeline import Function
 from podshed.render.repository import Repository, joined, real
-from podshed.yamltext.decoding import MAX_SETTINGS_BYTES, convert
+from podshed.yamltext.decoding import convert, read_bounded
 from podshed.yamltext.nodes import Node
-from podshed.yamltext.reading import read_settings
 
 _PARAMETER = "the parameter `functions`"
 
@@ -89,9 +88,7 @@ def _function_parameter(environment: Mapping[str, str]) -> list[str]:
 
 def _functions(entry: str) -> list[Function]:
     """An image, the body of a function step, or a list of those."""
-    if len(entry) > MAX_SETTINGS_BYTES:
-        raise PodshedError(f"{_PARAMETER} is larger than {MAX_SETTINGS_BYTES >> 20} MiB.")
-    node = read_settings(entry, _PARAMETER)
+    node = read_bounded(entry, _PARAMETER)
     bodies: list[Node] = [
         {"image": item} if isinstance(item, str) else item
         for item in (node if isinstance(node, list) else [node])

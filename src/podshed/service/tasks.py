@@ -23,6 +23,13 @@ async def together(*jobs: Job) -> None:
         raise
 
 
+def start_among(tasks: set[asyncio.Task[None]], job: Job) -> None:
+    """The set holds the task until it ends: the event loop alone would let it be collected."""
+    task = asyncio.create_task(job)
+    tasks.add(task)
+    task.add_done_callback(tasks.discard)
+
+
 @asynccontextmanager
 async def in_background(jobs: Iterable[Coroutine[Any, Any, T]]) -> AsyncIterator[list[asyncio.Task[T]]]:
     """Whatever is still running at the end of the block is cancelled."""

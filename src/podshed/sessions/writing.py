@@ -16,6 +16,7 @@ from podshed.kube.objects import Pod
 from podshed.kube.resources import PODS
 from podshed.marks.folding import fold
 from podshed.marks.pod import Marks, marks_patch, read_marks
+from podshed.service.tasks import start_among
 from podshed.sessions.reporting import report_sessions
 
 Change: TypeAlias = Callable[[Pod, Marks], Marks]
@@ -46,9 +47,7 @@ class MarkWriter:
         waiter = _Waiter(change, asyncio.get_running_loop().create_future())
         if (namespace, name) not in self._waiting:
             self._waiting[namespace, name] = []
-            task = asyncio.create_task(self._serve(namespace, name))
-            self._tasks.add(task)
-            task.add_done_callback(self._tasks.discard)
+            start_among(self._tasks, self._serve(namespace, name))
         self._waiting[namespace, name].append(waiter)
         return await waiter.result
 

@@ -23,14 +23,18 @@ class Settings(msgspec.Struct, rename="camel", forbid_unknown_fields=True, froze
 
 def decode(data: bytes | str, name: str, into: type[T]) -> T:
     """A Struct's `__post_init__` may raise PodshedError, which is reported with the line."""
+    # A policy caught half written must not read as one that allows everything.
+    if is_null(node := read_bounded(data, name)):
+        raise PodshedError(f"{name} is empty.")
+    return convert(node, name, into)
+
+
+def read_bounded(data: bytes | str, name: str) -> Node:
     from podshed.yamltext.reading import read_settings  # a command with no such file starts faster without
 
     if len(data) > MAX_SETTINGS_BYTES:
         raise PodshedError(f"{name} is larger than {MAX_SETTINGS_BYTES >> 20} MiB.")
-    # A policy caught half written must not read as one that allows everything.
-    if is_null(node := read_settings(data, name)):
-        raise PodshedError(f"{name} is empty.")
-    return convert(node, name, into)
+    return read_settings(data, name)
 
 
 def convert(node: Node, name: str, into: type[T]) -> T:

@@ -14,7 +14,7 @@ from prometheus_client import Counter
 from podshed.errors import PodshedError
 from podshed.kube.events import Events
 from podshed.kube.objects import Owner, Pod
-from podshed.marks.installation import AUDIT_RECEIVED_REASON, DOCTOR_POD
+from podshed.marks.installation import AUDIT_RECEIVED_REASON, DOCTOR_POD, RECORDER_SERVICE
 from podshed.marks.pod import Marks
 from podshed.marks.policy import Policy
 from podshed.sessions.audit.applying import Circumstances, apply_event, may_change_marks
@@ -144,7 +144,7 @@ class AuditIntake:
     def _answer_doctor(self, event: AuditEvent) -> None:
         if event.ended and time.monotonic() >= self._doctor_quiet_until:
             self._doctor_quiet_until = time.monotonic() + _DOCTOR_SECONDS
-            about = Owner("v1", "Service", "podshed-recorder", "")
+            about = Owner("v1", "Service", RECORDER_SERVICE, "")
             message = f"the audit feed has delivered record {event.audit_id[:64]}"
             self._events.emit(self._scope.own_namespace, about, AUDIT_RECEIVED_REASON, message)
 
