@@ -64,9 +64,11 @@ def test_sessions_that_open_at_once_through_both_replicas_are_all_recorded(clust
     recorders = podshed.pods("recorder")
     assert len(recorders) == 2
     with ThreadPoolExecutor(20) as pool:
-        statuses = pool.map(podshed.reviewer(cluster.namespace, "shared"), recorders * 20)
+        statuses = pool.map(podshed.reviewer(cluster.namespace, "shared"), recorders * 100)
     assert set(statuses) == {200}
-    assert len(sessions(cluster.current(pod))) == 40
+    # So many that they fold: the summary is what one replica could overwrite for the other.
+    now = cluster.current(pod)
+    assert json.loads(annotations(now)["podshed.dev/state"])["summary"]["count"] + len(sessions(now)) == 200
 
 
 def test_any_user_name_is_recorded_as_it_is(cluster):
