@@ -1,18 +1,10 @@
-"""Reads objects straight from the API server. Waiting means reading often, and each kubectl costs 0.1 s."""
+"""Reads objects as kubectl get shows them, but cheaply: waiting means reading often."""
 
-import json
-import ssl
-from contextlib import closing
-from functools import cache
-from http.client import HTTPException, HTTPSConnection
-from typing import Any
-from urllib.parse import urlencode, urlsplit
+from urllib.parse import urlencode
 
-from devtools.credentials import CA
-from devtools.layout import API_SERVER, PKI
+from devtools import api
+from devtools.api import Object
 from devtools.shell import DevError
-
-Object = dict[str, Any]
 
 _VERSIONS = {
     "v1": ("pods", "events", "configmaps", "secrets"),
@@ -59,22 +51,5 @@ def _as_kubectl_shows(item: Object, answer: Object) -> Object:
     return {"apiVersion": answer["apiVersion"], "kind": answer["kind"].removesuffix("List"), **item}
 
 
-@cache
-def _tls() -> ssl.SSLContext:
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    context.load_verify_locations(CA)
-    context.load_cert_chain(PKI / "admin.crt", PKI / "admin.key")
-    return context
-
-
 def _read(path: str) -> Object | None:
-    try:
-        with closing(HTTPSConnection(urlsplit(API_SERVER).netloc, timeout=60, context=_tls())) as connection:
-            connection.request("GET", path)
-            response = connection.getresponse()
-            body = response.read()
-    except (OSError, HTTPException) as error:
-        raise DevError(f"can't read {path}: {error}") from None
-    if response.status not in (200, 404):
-        raise DevError(f"can't read {path}: {response.status} {body[:500]!r}")
-    return dict(json.loads(body)) if response.status == 200 else None
+    return api.request("GET", path, none_on=[404])

@@ -7,8 +7,8 @@ import subprocess
 from collections.abc import Mapping
 
 from devtools import audit_feed, looking
+from devtools.api import Object
 from devtools.layout import ARGOCD_NAMESPACE, CHECKOUT, NAMESPACE, REGISTRY, RELEASE, STATE
-from devtools.looking import Object
 from devtools.shell import DevError, run, say, wait_for
 
 # The chart and values as of the last ./dev up, which belong with the image built then.

@@ -3,10 +3,11 @@
 import json
 import secrets
 import tempfile
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from devtools import credentials, looking
+from devtools import api, credentials, looking
+from devtools.shell import DevError
 from tests.cluster.harness.commands import Session, protocol, run
 from tests.cluster.harness.waiting import PATIENCE, wait_until
 
@@ -34,6 +35,11 @@ def is_ready(pod):
     return conditions.get("Ready") == "True" and "deletionTimestamp" not in pod["metadata"]
 
 
+def _delete_if_possible(path):
+    with suppress(DevError):
+        api.request("DELETE", path)
+
+
 @contextmanager
 def own_namespace(prefix="test"):
     with ExitStack() as cleanup:
@@ -47,12 +53,11 @@ class Cluster:
 
     def new_namespace(self, name=None):
         other = Cluster(name or f"{self.namespace}-{secrets.token_hex(2)}", self.cleanup)
+        path = f"/api/v1/namespaces/{other.namespace}"
+        api.request("POST", "/api/v1/namespaces", {"metadata": {"name": other.namespace}})
+        self.cleanup.callback(_delete_if_possible, path)
         # Pods are refused until the default account exists, so don't wait for the controller to make it.
-        other.kubectl("create", "namespace", other.namespace)
-        self.cleanup.callback(
-            other.kubectl, "delete", "namespace", other.namespace, "--wait=false", check=False
-        )
-        other.kubectl("create", "serviceaccount", "default", check=False)
+        api.request("POST", f"{path}/serviceaccounts", {"metadata": {"name": "default"}}, none_on=[409])
         return other
 
     def command(self, *arguments, user=None, groups=()):
