@@ -77,9 +77,7 @@ def test(arguments: list[str]) -> None:
         _replace_with([str(VENV_BIN / "pytest"), *arguments])
     else:
         _become_root()
-        checks.run_all(checks.WITHOUT_CLUSTER)
-        up()
-        checks.run_cluster_tests()
+        checks.run_everything(start_cluster=up)
 
 
 def play_demo(part: str) -> None:
