@@ -1,0 +1,60 @@
+import pytest
+
+from devtools import checks, cluster
+from devtools.shell import DevError
+
+STAGES = ["mypy", "unit", "side-by-side", "exclusive", "twin"]
+# Stands in for each program that ./dev test starts: it notes its stage, and fails if that is $FAILING.
+PROGRAM = """#!/bin/sh
+case "$*" in
+  *"not exclusive"*) stage=side-by-side ;;
+  "dev test"*) stage=twin ;;
+  *exclusive*) stage=exclusive ;;
+  "-q -n 2"*) stage=unit ;;
+  *) stage=$(basename "$0") ;;
+esac
+echo "$stage" >> "$RAN"
+[ "$stage" != "$FAILING" ] || { echo "what $stage found"; exit 1; }
+"""
+
+
+@pytest.fixture
+def stages_run(tmp_path, monkeypatch):
+    for name in ("ruff", "mypy", "lint-imports", "pytest", "python"):
+        (tmp_path / name).write_text(PROGRAM)
+        (tmp_path / name).chmod(0o755)
+    monkeypatch.setattr("devtools.checks.VENV_BIN", tmp_path)
+    monkeypatch.setattr("sys.executable", str(tmp_path / "python"))
+    monkeypatch.setattr(cluster, "kubernetes_version", lambda: "1.34")
+    monkeypatch.setattr(checks, "remove_twin", lambda: None)
+    monkeypatch.setenv("RAN", str(tmp_path / "ran"))
+    return lambda: [stage for stage in STAGES if stage in (tmp_path / "ran").read_text().split()]
+
+
+def test_a_run_without_a_failure_goes_through_every_stage(stages_run):
+    started = []
+    checks.run_everything(start_cluster=lambda: started.append(True))
+    assert (started, stages_run()) == ([True], STAGES)
+
+
+@pytest.mark.parametrize(
+    ("failing", "reached"),
+    [("mypy", STAGES[:1]), ("unit", STAGES[:2]), *((stage, STAGES) for stage in STAGES[2:])],
+)
+def test_a_failure_in_any_stage_is_shown_and_fails_the_run(failing, reached, stages_run, monkeypatch, capfd):
+    monkeypatch.setenv("FAILING", failing)
+    with pytest.raises(DevError, match=r"\Afailed:\n.*\Z"):
+        checks.run_everything(start_cluster=lambda: None)
+    assert stages_run() == reached
+    assert f"what {failing} found" in "".join(capfd.readouterr())
+
+
+def test_a_cluster_that_does_not_start_hides_no_failed_unit_test(stages_run, monkeypatch, capfd):
+    def refuse():
+        raise DevError("no cluster")
+
+    monkeypatch.setenv("FAILING", "unit")
+    with pytest.raises(DevError, match="no cluster"):
+        checks.run_everything(start_cluster=refuse)
+    assert stages_run() == STAGES[:2]
+    assert "what unit found" in capfd.readouterr().err
