@@ -23,7 +23,7 @@ def stages_run(tmp_path, monkeypatch):
     for name in ("ruff", "mypy", "lint-imports", "pytest", "python"):
         (tmp_path / name).write_text(PROGRAM)
         (tmp_path / name).chmod(0o755)
-    monkeypatch.setattr("devtools.checks.VENV_BIN", tmp_path)
+    monkeypatch.setattr("devtools.batch.VENV_BIN", tmp_path)
     monkeypatch.setattr("sys.executable", str(tmp_path / "python"))
     monkeypatch.setattr(cluster, "kubernetes_version", lambda: "1.34")
     monkeypatch.setattr(checks, "remove_twin", lambda: None)
