@@ -1,13 +1,11 @@
 """Requests straight to the API server, as its admin, for chores too frequent to pay 0.1 s a kubectl."""
 
 import json
-import ssl
 from collections.abc import Container
-from contextlib import closing
 from functools import cache
-from http.client import HTTPException, HTTPSConnection
 from typing import Any
-from urllib.parse import urlsplit
+
+import urllib3
 
 from devtools.credentials import CA
 from devtools.layout import API_SERVER, PKI
@@ -22,22 +20,20 @@ def request(
     """Return the answer, or None if its status is in none_on."""
     text = None if body is None else json.dumps(body)
     try:
-        with closing(HTTPSConnection(urlsplit(API_SERVER).netloc, timeout=60, context=_tls())) as connection:
-            connection.request(method, path, text, {"Content-Type": "application/json"})
-            response = connection.getresponse()
-            answer = response.read()
-    except (OSError, HTTPException) as error:
+        response = _connections().request(
+            method, path, body=text, headers={"Content-Type": "application/json"}
+        )
+    except urllib3.exceptions.HTTPError as error:
         raise DevError(f"can't {method} {path}: {error}") from None
     if response.status in none_on:
         return None
     if response.status >= 300:
-        raise DevError(f"can't {method} {path}: {response.status} {answer[:500]!r}")
-    return dict(json.loads(answer))
+        raise DevError(f"can't {method} {path}: {response.status} {response.data[:500]!r}")
+    return dict(response.json())
 
 
 @cache
-def _tls() -> ssl.SSLContext:
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    context.load_verify_locations(CA)
-    context.load_cert_chain(PKI / "admin.crt", PKI / "admin.key")
-    return context
+def _connections() -> urllib3.HTTPConnectionPool:
+    """Kept open, because a handshake costs both sides more than most requests do."""
+    login = {"ca_certs": CA, "cert_file": PKI / "admin.crt", "key_file": PKI / "admin.key"}
+    return urllib3.connection_from_url(API_SERVER, maxsize=8, timeout=60, retries=False, **login)

@@ -6,7 +6,7 @@ import shutil
 import subprocess
 from collections.abc import Mapping
 
-from devtools import audit_feed, looking
+from devtools import audit_feed, objects
 from devtools.api import Object
 from devtools.layout import ARGOCD_NAMESPACE, CHECKOUT, NAMESPACE, REGISTRY, RELEASE, STATE
 from devtools.shell import DevError, run, say, wait_for
@@ -99,11 +99,11 @@ def kubectl(*arguments: str, stdin: str = "") -> str:
 
 def pods(component: str | None = None) -> list[Object]:
     selector = "app.kubernetes.io/name=podshed,app.kubernetes.io/component"
-    return looking.listing(NAMESPACE, "pods", f"{selector}={component}" if component else selector)
+    return objects.listing(NAMESPACE, "pods", f"{selector}={component}" if component else selector)
 
 
 def leader(component: str) -> Object | None:
-    lease = looking.get(NAMESPACE, "lease", f"podshed-{component}")
+    lease = objects.get(NAMESPACE, "lease", f"podshed-{component}")
     holder = lease["spec"].get("holderIdentity", "") if lease else ""
     return next((pod for pod in pods(component) if holder.startswith(pod["metadata"]["name"])), None)
 
@@ -117,14 +117,14 @@ def describe() -> str:
 
 def _fingerprint() -> str:
     """Changes when the release is upgraded or removed, or a Deployment scaled or edited, by anyone."""
-    revisions = looking.listing(NAMESPACE, "secrets", f"owner=helm,name={RELEASE},status=deployed")
-    items = revisions + looking.listing(NAMESPACE, "deployments")
+    revisions = objects.listing(NAMESPACE, "secrets", f"owner=helm,name={RELEASE},status=deployed")
+    items = revisions + objects.listing(NAMESPACE, "deployments")
     stamps = [(item["metadata"]["uid"], item["metadata"].get("generation")) for item in items]
     return json.dumps(stamps)
 
 
 def _is_rolled_out() -> bool:
-    deployments = looking.listing(NAMESPACE, "deployments")
+    deployments = objects.listing(NAMESPACE, "deployments")
     for deployment in deployments:
         status, wanted = deployment["status"], deployment["spec"]["replicas"]
         counts = {status.get(count, 0) for count in ("replicas", "updatedReplicas", "readyReplicas")}

@@ -21,6 +21,10 @@ def _on_the_local_cluster():
     # Anywhere else, kubectl would reach whichever cluster the developer uses.
     if "DEV_REGISTRY" not in os.environ:
         pytest.skip("needs the local cluster: use ./dev test, or ./dev run pytest")
+    # No public host is in reach, and reading the machine's CAs costs each podshed command 0.1 s.
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("SSL_CERT_FILE", os.devnull)
+        yield
 
 
 def _at_both_scopes(name, manager):

@@ -68,7 +68,7 @@ def opt_in(cluster):
     prepare_account(cluster)
     let_controller_use(cluster, "deployer")
     let_controller_in(cluster)
-    wait_until(lambda: cluster.kubectl("auth", "can-i", "create", "pods", user=CONTROLLER))
+    cluster.wait_allowed(CONTROLLER, verb="create", resource="pods")
     return cluster
 
 

@@ -6,7 +6,7 @@ import tempfile
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from devtools import api, credentials, looking
+from devtools import api, credentials, objects
 from devtools.shell import DevError
 from tests.cluster.harness.commands import Session, protocol, run
 from tests.cluster.harness.waiting import PATIENCE, wait_until
@@ -76,7 +76,12 @@ class Cluster:
         return run(*self.command(*arguments, user=user, groups=groups), **options)
 
     def apply(self, *manifests, **options):
-        """Each manifest is a dict or YAML text."""
+        """Each manifest is a dict or YAML text. With text or options, this returns what kubectl said."""
+        if not options and all(isinstance(each, dict) and objects.knows(each["kind"]) for each in manifests):
+            for manifest in manifests:
+                if not objects.create(self.namespace, manifest):
+                    self.apply(json.dumps(manifest))
+            return None
         documents = (text if isinstance(text, str) else json.dumps(text) for text in manifests)
         return self.kubectl(
             "apply", "--filename=-", stdin="".join(f"---\n{d}\n" for d in documents), **options
@@ -84,14 +89,14 @@ class Cluster:
 
     def get(self, kind, name):
         """The object, or None."""
-        if looking.knows(kind):
-            return looking.get(self.namespace, kind, name_of(name))
+        if objects.knows(kind):
+            return objects.get(self.namespace, kind, name_of(name))
         found = self.kubectl("get", kind, name_of(name), "--ignore-not-found", "--output=json").stdout
         return json.loads(found) if found else None
 
     def list(self, kind, selector=""):
-        if looking.knows(kind):
-            return looking.listing(self.namespace, kind, selector)
+        if objects.knows(kind):
+            return objects.listing(self.namespace, kind, selector)
         found = self.kubectl("get", kind, f"--selector={selector}", "--output=json").stdout
         return json.loads(found)["items"]
 
@@ -165,8 +170,15 @@ class Cluster:
         binding = {"roleRef": {"kind": "Role", "name": name}, "subjects": [{"kind": "User", "name": user}]}
         self.apply({**rbac, "kind": "Role", "rules": [rule]}, {**rbac, "kind": "RoleBinding", **binding})
         resource, _, subresource = resources[0].partition("/")
-        question = [verbs[0], f"{resource}.{api_groups[0]}".rstrip("."), f"--subresource={subresource}"]
-        wait_until(lambda: self.kubectl("auth", "can-i", *question, user=user), "the grant to take effect")
+        self.wait_allowed(
+            user, verb=verbs[0], group=api_groups[0], resource=resource, subresource=subresource
+        )
+
+    def wait_allowed(self, user, **attributes):
+        """A new grant takes a moment to take effect."""
+        review = {"spec": {"user": user, "resourceAttributes": {"namespace": self.namespace, **attributes}}}
+        path = "/apis/authorization.k8s.io/v1/subjectaccessreviews"
+        wait_until(lambda: api.request("POST", path, review)["status"]["allowed"], f"{user} to be allowed")
 
     def allow_exec(self, user):
         self.allow(user, ["get", "create"], ["pods/exec", "pods/attach"])

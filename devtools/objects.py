@@ -1,15 +1,19 @@
-"""Reads objects as kubectl get shows them, but cheaply: waiting means reading often."""
+"""What kubectl get and kubectl apply do for common kinds, without the cost of starting kubectl."""
 
+import json
 from urllib.parse import urlencode
 
 from devtools import api
 from devtools.api import Object
 from devtools.shell import DevError
 
+_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 _VERSIONS = {
-    "v1": ("pods", "events", "configmaps", "secrets"),
-    "apps/v1": ("deployments", "replicasets"),
+    "v1": ("pods", "events", "configmaps", "secrets", "serviceaccounts", "services"),
+    "apps/v1": ("deployments", "replicasets", "statefulsets", "daemonsets"),
     "batch/v1": ("jobs",),
+    "policy/v1": ("poddisruptionbudgets",),
+    "rbac.authorization.k8s.io/v1": ("roles", "rolebindings"),
     "coordination.k8s.io/v1": ("leases",),
     "podshed.dev/v1alpha1": ("resourceactions",),
     "argoproj.io/v1alpha1": ("applications",),
@@ -22,7 +26,7 @@ _ROOTS = {
 
 
 def knows(kind: str) -> bool:
-    """A kind is spelled as for kubectl, such as pod or pods."""
+    """A kind is spelled as for kubectl, such as Pod, pod or pods."""
     return _plural(kind) in _ROOTS
 
 
@@ -38,8 +42,17 @@ def listing(namespace: str, kind: str, selector: str = "") -> list[Object]:
     return [_as_kubectl_shows(item, found) for item in found["items"]]
 
 
+def create(namespace: str, manifest: Object) -> bool:
+    """Make the object as kubectl apply would. Says no, and changes nothing, if it exists."""
+    metadata = manifest["metadata"]
+    annotations = {**metadata.get("annotations", {}), _LAST_APPLIED: json.dumps(manifest)}
+    body = {**manifest, "metadata": {**metadata, "annotations": annotations}}
+    path = _path(metadata.get("namespace", namespace), manifest["kind"])
+    return api.request("POST", f"{path}?fieldValidation=Strict", body, none_on=[409]) is not None
+
+
 def _plural(kind: str) -> str:
-    return kind.removesuffix("s") + "s"
+    return kind.lower().removesuffix("s") + "s"
 
 
 def _path(namespace: str, kind: str) -> str:
