@@ -2,6 +2,7 @@
 
 import os
 import sys
+import tempfile
 from collections.abc import Callable, Sequence
 
 from devtools import cluster
@@ -19,8 +20,6 @@ _UNIT = ["pytest", "-q", "-n", "2", "tests", "--ignore=tests/cluster"]
 WITHOUT_CLUSTER = [*_STATIC, _UNIT]
 # A file's tests stay on one worker, so they can share its pods.
 _SIDE_BY_SIDE = ["pytest", "-q", "tests/cluster", "-m", "not exclusive", "-n", "4", "--dist=loadfile"]
-# These take about as long as all the other exclusive tests.
-_FOR_THE_TWIN = [f"tests/cluster/{folder}" for folder in ("resilience", "actions", "chart")]
 
 
 def run_all(commands: Sequence[Sequence[str]]) -> None:
@@ -38,14 +37,13 @@ def run_everything(start_cluster: Callable[[], None]) -> None:
 
 
 def _run_cluster_tests() -> None:
-    """An exclusive test has a cluster to itself and mostly waits, so a second cluster takes half of them."""
-    exclusive = ["-q", "-m", "exclusive"]
-    here = ["pytest", *exclusive, "tests/cluster", *(f"--ignore={folder}" for folder in _FOR_THE_TWIN)]
-    there = [sys.executable, "dev", "test", *exclusive, *_FOR_THE_TWIN]
-    with Batch() as batch:
-        batch.run(_SIDE_BY_SIDE)
-        with batch.meanwhile(there, DEV_CLUSTER=TWIN_NAME, DEV_KUBERNETES=cluster.kubernetes_version()):
-            batch.run(here)
+    """Exclusive tests mostly wait and the others mostly compute, so a second cluster runs them meanwhile."""
+    twin = {"DEV_CLUSTER": TWIN_NAME, "DEV_KUBERNETES": cluster.kubernetes_version()}
+    with Batch() as batch, tempfile.TemporaryDirectory() as taken:
+        exclusive = ["-q", "tests/cluster", "-m", "exclusive", "-p", "devtools.sharing", f"--share={taken}"]
+        with batch.meanwhile([sys.executable, "dev", "test", *exclusive], **twin):
+            batch.run(_SIDE_BY_SIDE)
+            batch.run(["pytest", *exclusive])  # whatever the twin hasn't reached
         remove_twin()
 
 

@@ -21,6 +21,7 @@ def pytest_addoption(parser):
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "exclusive: disturbs the cluster or the release, so it runs alone")
+    config.addinivalue_line("markers", "lengthy: its exclusive file takes long, so it starts early")
     config.addinivalue_line("markers", "may_skip(reason): needs a program that ./dev can't install")
 
 

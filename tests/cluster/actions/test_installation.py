@@ -29,6 +29,7 @@ def reasons(cluster):
     return Counter(cluster.kubectl("get", "resourceactions", columns).stdout.split())
 
 
+@pytest.mark.lengthy
 def test_fifty_actions_run_at_once_on_the_same_watches_and_survive_a_killed_controller(
     module_installation, here
 ):

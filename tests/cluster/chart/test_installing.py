@@ -3,6 +3,8 @@
 import json
 from contextlib import contextmanager
 
+import pytest
+
 from tests.cluster.eviction.steps import assert_four_leave_at_40_a_minute, in_time, name, pending, taint
 from tests.cluster.harness import Cluster, annotations, build, labels, run, sessions, wait_until
 
@@ -13,6 +15,7 @@ PROBE = {"exec": {"command": ["test", "-e", "/dev/shm/ready"]}, "periodSeconds":
 NEVER_READY_AGAIN = build.container("main", readinessProbe=PROBE)
 
 
+@pytest.mark.lengthy
 def test_uninstalling_leaves_nothing_behind_and_plain_manifests_work(installation, cluster):
     original = installation.get("secret", "podshed-tls")
     try:

@@ -41,7 +41,6 @@ def kernel_settings():
     return {name: Path("/proc/sys", name).read_text() for name in node.KERNEL_SETTINGS}
 
 
-@pytest.mark.exclusive  # for the CPU that it takes
 def test_up_recovers_from_a_killed_start_and_down_leaves_nothing_behind(spare):
     settings = kernel_settings()
     with subprocess.Popen([DEV, "up", "--cluster-only"], env=environment(spare.variables)) as starting:

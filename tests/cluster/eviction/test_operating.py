@@ -1,5 +1,7 @@
 import json
 
+import pytest
+
 from tests.cluster.eviction.steps import (
     assert_back_in_its_replica_set,
     assert_four_leave_at_40_a_minute,
@@ -16,6 +18,7 @@ from tests.cluster.harness import audit_log, build, wait_until
 from tests.cluster.harness.node import evictions
 from tests.cluster.plugin.driving import plugin
 
+pytestmark = pytest.mark.lengthy
 IDLE = build.unscheduled()
 
 

@@ -58,6 +58,7 @@ def test_an_upgrade_that_replaces_every_process_loses_no_open_session(
         cluster.wait_evicted(pod)
 
 
+@pytest.mark.lengthy
 @pytest.mark.timeout(0)  # every wait in it is bounded, and the number of rounds is an option
 def test_faults_lose_no_session_and_evict_nothing_wrongly(
     cluster, module_installation, next_release, pytestconfig
