@@ -74,9 +74,11 @@ class Shedder:
             blocked = Blocked("rights", f"podshed lacks a right: {error}", visit.now + _LONGEST_POLL)
         finally:
             self._give_way(visit.key, blocked)
-        self._reporter.count(visit.key, (due, blocked) if due and blocked else None)
         if blocked and blocked.cause == "turn" and visit.marks.state.refused_since:
-            blocked = replace(blocked, words=earlier_words)  # the refusal is the news, not the wait to retry
+            # The refusal is the news, not the wait to retry. A dip in its count would restart the alert.
+            blocked = replace(blocked, words=earlier_words)
+        else:
+            self._reporter.count(visit.key, (due, blocked) if due and blocked else None)
         await visit.store(replace(visit.marks, blocked=blocked.words if blocked else ""))
         if blocked and blocked.words != earlier_words:
             self._reporter.blocked(visit.pod.metadata, blocked)

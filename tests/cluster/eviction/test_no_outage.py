@@ -94,6 +94,20 @@ def test_a_budget_holds_is_reported_once_and_delays_no_other_workload(cluster, p
     cluster.ready_pods("strict", 2, other_than=pods)
 
 
+def test_a_refused_pod_still_counts_as_refused_while_it_waits_its_turn_to_try_again(cluster, podshed):
+    cluster.apply(build.budget("web", maxUnavailable=0))
+    *tainted, other = pods = pending(cluster, build.deployment("web", GATED, replicas=3))
+    for pod in pods:
+        set_ready(cluster, pod, True)
+    taint(cluster, *tainted)
+    for pod in tainted:
+        wait_blocked(cluster, pod, "disruption budget web")
+
+    set_ready(cluster, other, False)  # so the next to try keeps its turn, and the other stays behind it
+    wait_until(lambda: any("the other pods" in mark(cluster, pod, "blocked") for pod in tainted))
+    holds_for(3, lambda: podshed.metric("evicter", "podshed_blocked_pods", source="taint", cause="budget"))
+
+
 def test_a_pod_under_two_budgets_says_so_and_gets_no_futile_replacement(cluster):
     second = build.budget("web", maxUnavailable=1)
     second["metadata"]["name"] = "second"
