@@ -1,4 +1,5 @@
 import json
+from functools import partial
 
 import pytest
 
@@ -46,8 +47,10 @@ def test_a_bad_policy_is_named_and_the_last_good_one_stays(cluster, installation
     stored = installation.get("configmap", "podshed-policy")["data"]
     installation.patch("configmap", "podshed-policy", {"data": {"policy.json": '{"lingre": "1h"}'}})
     try:
-        [event, *_] = wait_until(lambda: installation.events("podshed-policy", "PolicyRefused"))
-        assert "policy.lingre: no such key; did you mean linger?" in event["message"]
+        words = "policy.lingre: no such key; did you mean linger?"
+        # Another test's uninstall may have left a refusal of its own.
+        refusals = partial(installation.events, "podshed-policy", "PolicyRefused")
+        wait_until(lambda: any(words in event["message"] for event in refusals()))
         wait_until(lambda: installation.metric("evicter", "podshed_policy_valid") == 0)
         [pod] = pending(cluster, build.deployment("web", IDLE))
         taint(cluster, pod)
