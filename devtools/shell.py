@@ -4,7 +4,9 @@ import shlex
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeVar
 
@@ -17,7 +19,7 @@ class DevError(Exception):
 
 
 def say(message: str) -> None:
-    print(f"dev: {message}", file=sys.stderr, flush=True)
+    print(f"dev: {message}\n", end="", file=sys.stderr, flush=True)  # one write, as threads call this
 
 
 def run(
@@ -32,6 +34,15 @@ def run(
         output = (done.stdout + done.stderr).strip()[-4000:]
         raise DevError(f"`{shlex.join(map(str, command))}` exited with {done.returncode}:\n{output}")
     return done.stdout
+
+
+@contextmanager
+def beside(work: Callable[[], object]) -> Iterator[None]:
+    """Do the work while the block runs. Leaving the block waits for it, and raises its error."""
+    with ThreadPoolExecutor() as pool:
+        doing = pool.submit(work)
+        yield
+        doing.result()
 
 
 def wait_for(what: str, probe: Callable[[], T | None], timeout: float = 180) -> T:

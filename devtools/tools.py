@@ -8,7 +8,7 @@ from pathlib import Path
 
 from devtools import locks
 from devtools.layout import CACHE, CHECKOUT
-from devtools.shell import DevError, run, say
+from devtools.shell import DevError, beside, run, say
 
 DEFAULT_KUBERNETES = "1.34"
 CONDA_TOOLS = ["etcd=3.4", f"kubernetes-helm={os.environ.get('DEV_HELM') or '3'}", "kustomize=5.8"]
@@ -39,9 +39,7 @@ SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 def install(kubernetes: str) -> list[Path]:
     """Install what is missing, and return the folders that hold conda-forge's programs."""
-    with locks.only_one("tools"):
-        _install_debian_packages()
-        _unpack_debian_packages(UNPACKED)
+    with locks.only_one("tools"), beside(_install_debian_packages):
         return [
             _conda_prefix([f"kubernetes-server={kubernetes}", f"kubernetes-client={kubernetes}"]) / "bin",
             _conda_prefix(CONDA_TOOLS) / "bin",
@@ -50,8 +48,7 @@ def install(kubernetes: str) -> list[Path]:
 
 def install_for_tests() -> None:
     """What podshed is tested against. Tests run on the cluster's network, and so can't download it."""
-    with locks.only_one("tools"):
-        argocd()
+    with locks.only_one("tools"), beside(argocd):
         _unpack_debian_packages(["prometheus"])
         _install_node_function()
 
@@ -92,6 +89,7 @@ def _install_debian_packages() -> None:
         _update_package_lists()
         environment = {**os.environ, "DEBIAN_FRONTEND": "noninteractive"}
         run("apt-get", "install", "-qy", "--no-install-recommends", *missing, env=environment)
+    _unpack_debian_packages(UNPACKED)
 
 
 def _unpack_debian_packages(packages: list[str]) -> None:

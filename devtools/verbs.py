@@ -13,7 +13,7 @@ from typing import NoReturn
 
 from devtools import audit_feed, checks, cluster, demo, image, locks, release, tools
 from devtools.layout import CHECKOUT, CLUSTER_NAME, STATE, VENV_BIN
-from devtools.shell import DevError, say
+from devtools.shell import DevError, beside, say
 
 
 def up(
@@ -28,9 +28,9 @@ def up(
         cluster.ensure(kubernetes or os.environ.get("DEV_KUBERNETES"))
     if cluster_only:
         return
-    if for_tests:
-        tools.install_for_tests()
-    image.download_wheels()
+    with beside(image.download_wheels):
+        if for_tests:
+            tools.install_for_tests()
     cluster.enter()
     # Tests may go on through a rolling upgrade, but not through a restart of the API server.
     with locks.installation().hold(exclusive=False):
