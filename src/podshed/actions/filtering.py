@@ -9,7 +9,9 @@ import jq
 
 def main(limit: int) -> None:
     program, found = json.load(sys.stdin.buffer)
-    os.environ.clear()  # a filter from somebody's repository must not read the caller's $ENV
+    # A filter from somebody's repository must not read the caller's $ENV.
+    for name in list(os.environ):  # clear() leaves C's environ null on Python 3.15, which crashes jq
+        del os.environ[name]
     text = ""
     try:
         for value in jq.compile(program).input_value(found):
