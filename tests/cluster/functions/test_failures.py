@@ -26,10 +26,10 @@ def test_a_pod_that_is_deleted_or_evicted_or_killed_mid_call_prints_nothing(clus
         process, pod = broker.begin("evicted")
         eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": name_of(pod)}}
         path = f"/api/v1/namespaces/{cluster.namespace}/pods/{name_of(pod)}/eviction"
-        evict = ("create", "--raw", path, "--filename=-")
-        asked = cluster.kubectl(*evict, stdin=json.dumps(eviction), check=False)
-        # The API server sets DisruptionTarget before it deletes, and so the broker may delete first.
-        assert asked.returncode == 0 or "NotFound" in asked.stderr, asked.stderr
+        # The broker deletes the pod on seeing DisruptionTarget, which may be before the eviction does.
+        cluster.patch("pod", pod, {"metadata": {"finalizers": ["example.com/hold"]}})
+        cluster.kubectl("create", "--raw", path, "--filename=-", stdin=json.dumps(eviction))
+        cluster.patch("pod", pod, {"metadata": {"finalizers": None}})
         return finish(process)
 
     results = at_once(deleted, evicted, partial(broker.docker, *shell("echo partial; kill 1; sleep 1000")))
