@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
@@ -15,6 +16,7 @@ from podshed.actions.spec import Action, ActionOutline, action_from_file
 from podshed.actions.task import parse_task
 from podshed.errors import PodshedError
 from podshed.yamltext.values import read_values
+from tests.unit.damage import damaged
 
 ROOT = Path(__file__).parents[3]
 RECORDED = ROOT / "tests/fixtures/v0.1/resourceaction.yaml"
@@ -141,6 +143,22 @@ def test_any_json_is_read_back_as_it_was(value):
 def test_whatever_looks_like_a_number_becomes_a_finite_number_or_stays_text(text):
     [[value]] = read_values(f"[{text} ]".encode(), "it") if text != "-" else [["-"]]
     assert value == text or abs(value) < float("inf")
+
+
+@given(damaged(yaml.safe_load(RECORDED.read_text())["spec"] | {"setOwnerReference": False}))
+def test_a_damaged_spec_is_a_task_that_can_run_or_an_error(spec):
+    with suppress(PodshedError):
+        task = parse_task(action_from_file([{**HEAD, "spec": spec}]))
+        assert task.documents
+        assert task.timeout_seconds > 0
+
+
+@given(damaged({"kind": "List", "items": [yaml.safe_load(MAP)]}))
+def test_a_damaged_manifest_gives_named_objects_or_an_error(manifest):
+    with suppress(PodshedError):
+        for document in task_of(manifest=json.dumps(manifest)).documents:
+            names = document["apiVersion"], document["kind"], document["metadata"]["name"]
+            assert all(name and isinstance(name, str) for name in names)
 
 
 def test_an_executor_imports_no_library_that_its_action_does_not_need():

@@ -5,6 +5,7 @@ from devtools.shell import DevError
 
 STAGES = ["mypy", "unit", "side-by-side", "exclusive", "twin"]
 # Stands in for each program that ./dev test starts: it notes its stage, and fails if that is $FAILING.
+# Each stage in $TOGETHER waits until the others have begun.
 PROGRAM = """#!/bin/sh
 case "$*" in
   *"not exclusive"*) stage=side-by-side ;;
@@ -14,6 +15,11 @@ case "$*" in
   *) stage=$(basename "$0") ;;
 esac
 echo "$stage" >> "$RAN"
+case " $TOGETHER " in *" $stage "*)
+  for other in $TOGETHER; do
+    timeout 30 sh -c "until grep -qx $other '$RAN'; do sleep 0.05; done" || exit 1
+  done ;;
+esac
 [ "$stage" != "$FAILING" ] || { echo "what $stage found"; exit 1; }
 """
 
@@ -35,6 +41,12 @@ def test_a_run_without_a_failure_goes_through_every_stage(stages_run):
     started = []
     checks.run_everything(start_cluster=lambda: started.append(True))
     assert (started, stages_run()) == ([True], STAGES)
+
+
+def test_the_second_cluster_works_while_the_side_by_side_tests_run(stages_run, monkeypatch):
+    monkeypatch.setenv("TOGETHER", "side-by-side twin")
+    checks.run_everything(start_cluster=lambda: None)
+    assert stages_run() == STAGES
 
 
 @pytest.mark.parametrize(

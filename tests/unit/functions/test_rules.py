@@ -9,7 +9,7 @@ from podshed.errors import PodshedError
 from podshed.functions.planning import admit
 from podshed.functions.references import matches, parse_reference
 from podshed.functions.requests import CallRequest, MountRequest, Variable
-from podshed.functions.rules import choose_user
+from podshed.functions.rules import choose_user, parse_user
 from podshed.functions.settings import read_settings
 
 DIGEST = "sha256:" + "a" * 64
@@ -134,3 +134,9 @@ def test_an_image_gets_its_own_user_only_if_that_is_possible_and_allowed(
     asked, image_user, root_allowed, ids
 ):
     assert choose_user(asked, image_user, root_allowed) == ids
+
+
+@given(st.lists(st.sampled_from([*"01:- ²٣", "root", "nobody", "2147483648"]), max_size=5).map("".join))
+def test_a_user_is_two_ids_that_kubernetes_takes_or_an_error(text):
+    with suppress(PodshedError):
+        assert all(0 <= number < 2**31 for number in parse_user(text))

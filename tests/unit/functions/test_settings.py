@@ -74,3 +74,13 @@ def test_a_config_that_could_be_misread_is_refused(text, cause):
 def test_any_text_is_a_config_or_an_error(text):
     with suppress(PodshedError):
         assert isinstance(parse_config(text.encode()), ConfigFile)
+
+
+@given(
+    st.sampled_from(["timeout", "idle", "max_pods", "spares", "cpu", "memory", "allow_root", "warm"]),
+    st.text("019.,-msMi ²\n", max_size=6),
+)
+def test_any_value_of_a_flag_gives_usable_settings_or_an_error(flag, value):
+    with suppress(PodshedError):
+        settings = read_settings({flag: value}, lasting=True)
+        assert min(settings.timeout, settings.idle, settings.max_pods) > 0

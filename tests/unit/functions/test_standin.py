@@ -17,7 +17,7 @@ from podshed.errors import PodshedError
 from podshed.functions import client, wire
 from podshed.functions.calls import Call, Caller, Mount
 from podshed.functions.relaying import parse_report
-from podshed.functions.requests import read_request
+from podshed.functions.requests import CallRequest, MountRequest, read_request, read_upload
 from podshed.functions.shim import write_shim
 from podshed.functions.sockets import listening
 from tests.unit.damage import damaged
@@ -196,3 +196,10 @@ def test_a_damaged_request_is_refused_or_holds_only_what_a_command_line_can(mess
             assert not [
                 mount for mount in call.mounts if "/../" in mount.target[1:] and mount.target[0] == "/"
             ]
+
+
+@given(damaged({"sizes": [10, 20]}))
+def test_a_damaged_upload_is_refused_or_has_a_size_for_stdin_and_each_mount(message):
+    call = CallRequest("fn", mounts=(MountRequest(**_MOUNT),))
+    with suppress(PodshedError):
+        assert [size >= 0 for size in read_upload(json.dumps(message).encode(), call).sizes] == [True, True]

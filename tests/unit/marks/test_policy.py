@@ -11,6 +11,7 @@ from podshed.marks.matching import Request, command_matches
 from podshed.marks.pause import read_pause
 from podshed.marks.policy import Policy, parse_policy
 from podshed.marks.times import format_duration, parse_duration, parse_time
+from tests.unit.damage import damaged
 
 
 def policy(**document):
@@ -138,3 +139,9 @@ def test_any_text_is_a_time_or_a_duration_or_refused(text):
 def test_an_unreadable_pause_is_an_error_not_a_green_light():
     with pytest.raises(PodshedError, match="kubectl podshed resume"):
         read_pause({"pause": "yes"})
+
+
+@given(damaged({"until": "2030-01-01T00:00:00Z", "by": "dev", "reason": "an incident"}))
+def test_a_damaged_pause_still_has_an_end_or_is_an_error(pause):
+    with suppress(PodshedError):
+        assert read_pause({"pause": json.dumps(pause)}).until.tzinfo

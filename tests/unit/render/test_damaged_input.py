@@ -1,4 +1,4 @@
-"""Whatever a repository or a function hands over is understood, or refused in words."""
+"""Whatever a repository, a function or an operator hands over is understood, or refused in words."""
 
 import json
 import tempfile
@@ -17,7 +17,7 @@ from podshed.render.application import Application, describe
 from podshed.render.context import Context
 from podshed.render.dependencies import missing_dependencies
 from podshed.render.kustomizations import survey
-from podshed.render.policy import Policy
+from podshed.render.policy import Policy, load_policy
 from podshed.render.protocol import request, response
 from podshed.render.repository import Repository
 from podshed.yamltext.nodes import text_at
@@ -103,3 +103,14 @@ def test_an_applications_parameters_give_functions_that_can_run(parameters):
     with suppress(PodshedError):
         application = describe(Path("app"), {"ARGOCD_APP_PARAMETERS": json.dumps(parameters)})
         assert all(function.image or function.exec for function in application.functions)
+
+
+SECTION = {"remote": False, "exec": {"sign": ["/bin/sign"]}, "append": [{"function": {"image": "fn:1"}}]}
+
+
+@given(damaged(SECTION | {"projects": {"shop": SECTION.copy()}}))
+def test_an_operators_policy_confines_and_names_programs_by_absolute_path(policy):
+    with context_of({"render.yaml": json.dumps(policy)}) as context, suppress(PodshedError):
+        read = load_policy(context.repository.app.parent / "render.yaml", "shop")
+        assert read.confined
+        assert all(command[0].startswith("/") for command in read.programs.values())
