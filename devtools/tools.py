@@ -39,7 +39,12 @@ SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 def install(kubernetes: str) -> list[Path]:
     """Install what is missing, and return the folders that hold conda-forge's programs."""
-    with locks.only_one("tools"), beside(_install_debian_packages):
+
+    def from_debian() -> None:
+        _install_debian_packages()
+        _unpack_debian_packages(UNPACKED)
+
+    with locks.only_one("tools"), beside(from_debian):
         return [
             _conda_prefix([f"kubernetes-server={kubernetes}", f"kubernetes-client={kubernetes}"]) / "bin",
             _conda_prefix(CONDA_TOOLS) / "bin",
@@ -89,7 +94,6 @@ def _install_debian_packages() -> None:
         _update_package_lists()
         environment = {**os.environ, "DEBIAN_FRONTEND": "noninteractive"}
         run("apt-get", "install", "-qy", "--no-install-recommends", *missing, env=environment)
-    _unpack_debian_packages(UNPACKED)
 
 
 def _unpack_debian_packages(packages: list[str]) -> None:
