@@ -7,4 +7,5 @@ def test_help_lists_the_commands_without_importing_what_they_run_on():
     done = subprocess.run([*command, "--help"], capture_output=True, text=True, check=True)
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "render" in done.stdout
-    assert imported & {"typer", "aiohttp", "pydantic", "cryptography", "structlog", "rich"} == {"typer"}
+    slow = {"aiohttp", "cryptography", "msgspec", "pydantic", "rich", "structlog"}
+    assert imported & {"typer", *slow} == {"typer"}

@@ -7,7 +7,7 @@ from typing import Annotated, Any, NamedTuple, TypeAlias
 import typer
 
 from podshed.cli.sharing import Command, with_flags_of
-from podshed.functions.settings import HELPER_IMAGE, VARIABLES
+from podshed.functions.variables import HELPER_IMAGE, VARIABLES
 
 Flags: TypeAlias = dict[str, Any]
 

@@ -9,7 +9,7 @@ import typer
 from podshed.cli.broker_options import Flags, with_broker_flags, with_lasting_broker_flags
 from podshed.errors import PodshedError
 from podshed.functions.calls import CallFailed
-from podshed.functions.settings import VARIABLES, read_settings
+from podshed.functions.variables import VARIABLES
 
 app = typer.Typer(help="Run containerized KRM functions in single-use pods.", no_args_is_help=True)
 
@@ -28,6 +28,7 @@ def run(
     """
     from podshed.functions.child import run_child
     from podshed.functions.runner import open_runner
+    from podshed.functions.settings import read_settings
 
     try:
         if os.environ.get("PODSHED_BROKER"):
@@ -67,6 +68,7 @@ def broker(
     By default it allows no network, no root, no bare -e NAME and no bind mount.
     """
     from podshed.functions.lasting import run_broker
+    from podshed.functions.settings import read_settings
     from podshed.service.running import run_service
 
     run_service(run_broker(socket, read_settings(flags, lasting=True), port))

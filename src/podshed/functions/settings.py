@@ -16,26 +16,8 @@ from msgspec import UNSET, UnsetType
 from podshed.errors import PodshedError
 from podshed.functions.config_file import Allow, ConfigFile, load_config_file
 from podshed.functions.references import parse_reference
+from podshed.functions.variables import HELPER_IMAGE, VARIABLES
 from podshed.marks.times import parse_duration
-
-HELPER_IMAGE = "docker.io/library/busybox:1.37.0-musl"
-
-# Each flag of `podshed fn`, and its variable.
-VARIABLES = {
-    "namespace": "PODSHED_FUNCTION_NAMESPACE",
-    "config": "PODSHED_FUNCTION_CONFIG",
-    "cpu": "PODSHED_FUNCTION_CPU",
-    "memory": "PODSHED_FUNCTION_MEMORY",
-    "timeout": "PODSHED_FUNCTION_TIMEOUT",
-    **{
-        flag: f"PODSHED_{flag.upper()}"
-        for flag in (
-            *("helper_image", "pull_secret", "insecure_registry", "lend_credentials", "max_pods"),
-            *("allow_image", "allow_network", "allow_root", "allow_env", "mount_root"),
-            *("warm", "spares", "idle"),
-        )
-    },
-}
 
 
 @dataclass(frozen=True)
