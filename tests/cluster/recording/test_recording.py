@@ -4,16 +4,17 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import pytest
+from aiohttp import ClientTimeout
 
 from devtools.layout import NAMESPACE, NODE_NAME
 from podshed.kube.client import ApiError, Client
 from podshed.kube.config import load_config
 from podshed.kube.events import Events
-from podshed.kube.objects import Json
 from podshed.sessions import streams, writing
 from tests.cluster.eviction.steps import in_time, log_lines, mark, name, pending, state, stay, under_rule
 from tests.cluster.harness import annotations, audit_log, build, labels, sessions, wait_until
 from tests.cluster.harness.stalling import stalling
+from tests.cluster.harness.waiting import PATIENCE
 
 pytestmark = pytest.mark.usefixtures("podshed")
 
@@ -84,8 +85,11 @@ def test_any_user_name_is_recorded_as_it_is(cluster):
 
 async def knock(client, namespace, pod):
     """An exec with no container and no stream: it is admitted, and then fails."""
+    path = f"/api/v1/namespaces/{namespace}/pods/{pod}/exec?command=sh"
+    # On a busy machine, many handshakes at once outlast the client's usual limit on connecting.
     with pytest.raises(ApiError) as refusal:
-        await client.request("POST", f"/api/v1/namespaces/{namespace}/pods/{pod}/exec?command=sh", into=Json)
+        async with client.stream("POST", path, timeout=ClientTimeout(total=PATIENCE)):
+            pass
     return refusal.value
 
 
