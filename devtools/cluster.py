@@ -182,7 +182,7 @@ def _start_node() -> None:
     with (LOGS / "node.log").open("w") as log:
         keeper = subprocess.Popen(
             [sys.executable, "-m", "devtools.node"],
-            env={"PATH": path, "DEV_CLUSTER": CLUSTER_NAME, "HOME": "/run"},
+            env={"PATH": path, "DEV_CLUSTER": CLUSTER_NAME, "HOME": "/run", "GOGC": tools.GOGC},
             stdin=subprocess.DEVNULL,
             stdout=log,
             stderr=log,

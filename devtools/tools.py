@@ -35,6 +35,8 @@ DEBIAN = CACHE / "tools" / "debian"
 NODE_FUNCTION = CACHE / "tools" / "set-team"
 UNPACKED_PATH = f"{DEBIAN}/usr/bin:{DEBIAN}/bin"
 SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+# Go's programs then collect garbage a quarter as often: memory is to spare, and CPU is not.
+GOGC = "400"
 
 
 def install(kubernetes: str) -> list[Path]:

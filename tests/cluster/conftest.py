@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from devtools import image, release
+from devtools import image, release, tools
 from tests.cluster.harness.installation import changing, using
 from tests.cluster.harness.namespace import own_namespace
 
@@ -21,9 +21,10 @@ def _on_the_local_cluster():
     # Anywhere else, kubectl would reach whichever cluster the developer uses.
     if "DEV_REGISTRY" not in os.environ:
         pytest.skip("needs the local cluster: use ./dev test, or ./dev run pytest")
-    # No public host is in reach, and reading the machine's CAs costs each podshed command 0.1 s.
     with pytest.MonkeyPatch.context() as patch:
+        # No public host is in reach, and reading the machine's CAs costs each podshed command 0.1 s.
         patch.setenv("SSL_CERT_FILE", os.devnull)
+        patch.setenv("GOGC", tools.GOGC)
         yield
 
 
