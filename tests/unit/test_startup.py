@@ -1,6 +1,8 @@
 import subprocess
 import sys
 
+from tests.unit.render.apps import config_map, pipeline, write
+
 SLOW = {"aiohttp", "cryptography", "msgspec", "pydantic", "rich", "structlog"}
 
 
@@ -20,3 +22,11 @@ def test_reading_a_commands_arguments_imports_no_slow_library(tmp_path):
     _, imported = output_and_imports("fn", "shim", tmp_path)
     assert (tmp_path / "docker").exists()
     assert imported & {"typer", *SLOW} == {"typer"}
+
+
+def test_only_a_command_that_expects_calls_loads_its_broker_before_the_first(tmp_path, monkeypatch):
+    monkeypatch.setenv("KUBECONFIG", str(tmp_path / "absent"))
+    monkeypatch.delenv("PODSHED_BROKER", raising=False)
+    write(tmp_path, {"podshed.yaml": pipeline({"resources": ["a.yaml"]}), "a.yaml": config_map("a")})
+    assert "aiohttp" not in output_and_imports("render", tmp_path)[1]
+    assert "aiohttp" in output_and_imports("fn", "run", "--", "true")[1]

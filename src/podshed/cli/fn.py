@@ -38,7 +38,7 @@ def run(
             settings = read_settings(flags, lasting=False)
     except PodshedError as error:
         raise CallFailed(str(error)) from error
-    with open_runner(settings=settings) as runner:
+    with open_runner(settings=settings, expects_calls=True) as runner:
         env = runner.environment(os.environ) | {"PODSHED_BROKER": runner.caller.socket}
         code = run_child(command, env)
     raise typer.Exit(code)

@@ -1,7 +1,8 @@
-"""A broker that lives as long as one command, in a thread. Until the first call it costs next to nothing."""
+"""A broker that lives as long as one command, in a thread. It needs no cluster until the first call."""
 
 from __future__ import annotations
 
+import importlib
 import os
 import select
 import socket
@@ -17,13 +18,18 @@ from podshed.functions.sockets import listening
 
 
 @contextmanager
-def embedded_broker(folder: Path, settings: Settings | None) -> Iterator[str]:
-    """Yields the path of its socket. On leaving, its pods have been deleted."""
+def embedded_broker(folder: Path, settings: Settings | None, *, expects_calls: bool) -> Iterator[str]:
+    """Yields the path of its socket. On leaving, its pods have been deleted.
+
+    Its imports are slow, so they wait for the first call, unless one is expected.
+    """
     settings = settings or read_settings({}, lasting=False)
     path = folder / "broker"
     stop, stopped = socket.socketpair()
     with listening(path) as listener, stop, stopped:
-        thread = threading.Thread(target=_serve, args=(listener, stopped, settings), daemon=True)
+        thread = threading.Thread(
+            target=_serve, args=(listener, stopped, settings, expects_calls), daemon=True
+        )
         thread.start()
         try:
             yield str(path)
@@ -32,8 +38,10 @@ def embedded_broker(folder: Path, settings: Settings | None) -> Iterator[str]:
             thread.join()
 
 
-def _serve(listener: socket.socket, stopped: socket.socket, settings: Settings) -> None:
+def _serve(listener: socket.socket, stopped: socket.socket, settings: Settings, expects_calls: bool) -> None:
     with listener:  # if this thread dies, callers must not wait for it
+        if expects_calls:
+            importlib.import_module("podshed.functions.broker")
         while stopped not in select.select([listener, stopped], [], [])[0]:
             import asyncio
 

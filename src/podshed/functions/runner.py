@@ -43,6 +43,7 @@ def open_runner(
     deadline: float | None = None,
     mount_root: Path | None = None,
     settings: Settings | None = None,
+    expects_calls: bool = False,
 ) -> Iterator[Runner]:
     """Uses $PODSHED_BROKER, else a broker of its own, which needs no cluster until the first call.
 
@@ -54,7 +55,7 @@ def open_runner(
         if not socket:
             from podshed.functions.embedded import embedded_broker
 
-            socket = stack.enter_context(embedded_broker(folder, settings))
+            socket = stack.enter_context(embedded_broker(folder, settings, expects_calls=expects_calls))
         root = str(mount_root.resolve()) if mount_root else None
         caller = Caller(str(Path(socket).absolute()), project, deadline, root)
         write_shim(folder / "bin", caller)
