@@ -42,7 +42,7 @@ def _run_cluster_tests() -> None:
     with Batch() as batch, tempfile.TemporaryDirectory() as taken:
         exclusive = ["-q", "tests/cluster", "-m", "exclusive", "-p", "devtools.sharing", f"--share={taken}"]
         with batch.meanwhile([sys.executable, "dev", "test", *exclusive], **twin):
-            batch.run(_SIDE_BY_SIDE)
+            batch.run(["nice", "-n", "5", *_SIDE_BY_SIDE])  # the twin's work is longer, so it goes first
             batch.run(["pytest", *exclusive])  # whatever the twin hasn't reached
         remove_twin()
 

@@ -14,6 +14,8 @@ from devtools.shell import DevError, run, say
 INPUTS = ["Dockerfile", "LICENSE", "deploy/argocd/plugin.yaml", "pyproject.toml", "requirements.txt"]
 BUILD_REQUIREMENTS = ["hatchling", "editables"]
 STORAGE = CACHE / "images"
+# zstd takes half the CPU of gzip.
+_PUSH = ["push", "--quiet", "--tls-verify=false", "--compression-format=zstd", "--compression-level=1"]
 
 
 def download_wheels() -> Path:
@@ -46,7 +48,7 @@ def build(target: str = "podshed") -> str:
         reference = f"{REGISTRY}/{name}:{_snapshot(context)}"
         if not registry.holds(reference):
             _build(target, context, f"localhost/{name}")
-            _buildah("push", "--quiet", "--tls-verify=false", f"localhost/{name}", f"docker://{reference}")
+            _buildah(*_PUSH, f"localhost/{name}", f"docker://{reference}")
         registry.copy(f"docker://{reference}", f"{REGISTRY}/{name}:latest")
     return reference
 
