@@ -34,6 +34,7 @@ class FunctionPod:
         self.shape = shape
         self.name = podspec.pod_name(shape, secrets.token_hex(5))
         self.created_at: float | None = None
+        self.initialized_at: float | None = None
         self.is_running = False
         self.is_seen = False
         self.was_throttled = False
@@ -193,6 +194,7 @@ class Fleet:
                 pod.initialized.set()
                 pod.settled.set()
             elif podspec.is_initialized(found):
+                pod.initialized_at = pod.initialized_at or time.monotonic()
                 pod.initialized.set()
         elif is_gone:
             self._strangers.pop(name, None)

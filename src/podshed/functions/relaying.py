@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import time
 from contextlib import AsyncExitStack, suppress
 from typing import Any, NamedTuple
 
@@ -64,6 +65,12 @@ def parse_report(line: bytes, writable_mounts: int) -> Report:
     return Report(code, oom_kills, sizes)
 
 
+def early_pauses(initialized_at: float | None, now: float) -> tuple[float, ...]:
+    """Before each early try at an exec. A pod that was started ahead has sat out the first already."""
+    first, *others = _EARLY_PAUSES
+    return (max(0, first - (now - (initialized_at or now))), *others)
+
+
 class Relay:
     def __init__(self, fleet: Fleet, pool: Pool, line: Line, progress: Progress, memory_limit: str) -> None:
         self._fleet, self._pool, self._line = fleet, pool, line
@@ -95,7 +102,7 @@ class Relay:
     async def _claim(self, stack: AsyncExitStack, pod: FunctionPod) -> tuple[ExecStream, str]:
         self._progress.doing = f"connecting to the pod {pod.name}"
         # The kubelet takes an exec up to a second before it reports that the container is running.
-        for pause in _EARLY_PAUSES:
+        for pause in early_pauses(pod.initialized_at, time.monotonic()):
             if await is_set_within(pod.settled, pause):
                 break
             with suppress(KubeError):

@@ -5,6 +5,7 @@ import pytest
 
 from podshed.functions.fleet import is_abandoned
 from podshed.functions.podspec import failure
+from podshed.functions.relaying import early_pauses
 from podshed.kube.objects import Pod
 
 
@@ -56,3 +57,10 @@ def test_the_kubelets_rate_limit_on_pulls_is_waited_out():
     backing_off = with_state(waiting={"reason": "ImagePullBackOff"})
     assert failure(backing_off, "1Gi", was_throttled=True) is None
     assert "can't pull" in failure(backing_off, "1Gi")
+
+
+@pytest.mark.parametrize(("initialized_at", "first"), [(None, 0.1), (50, 0.1), (49.96, 0.06), (48, 0)])
+def test_the_pause_before_the_first_exec_counts_from_when_the_pod_was_initialized(initialized_at, first):
+    pauses = early_pauses(initialized_at, now=50)
+    assert pauses[0] == pytest.approx(first)
+    assert min(pauses[1:]) > 0
