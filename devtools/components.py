@@ -133,6 +133,8 @@ def kubelet() -> list[str]:
         "authentication": {"x509": {"clientCAFile": str(CA)}, "webhook": {"enabled": True}},
         "authorization": {"mode": "Webhook"},
         "cgroupDriver": "cgroupfs",
+        # Nothing answers there. With none named, the kubelet writes an Event at each change to a pod.
+        "clusterDNS": ["127.0.0.1"],
         "containerRuntimeEndpoint": "unix:///run/containerd/containerd.sock",
         "evictionHard": {"nodefs.available": "0%", "imagefs.available": "0%", "nodefs.inodesFree": "0%"},
         "failSwapOn": False,
