@@ -34,7 +34,8 @@ class Cost:
 
 
 def measure(scale: float) -> Iterator[Row]:
-    count, idle = max(10, round(10_000 * scale)), max(2, 20 * scale)
+    # At under 2 millicores, idle CPU varies by a third between spans of 20 s, so the span is longer.
+    count, idle = max(10, round(10_000 * scale)), max(2, 60 * scale)
     tenth = count // 10
     with changing() as installation, own_namespace("bench") as cluster:
 
