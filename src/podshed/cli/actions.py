@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+from podshed.cli.numbers import whole_number
 from podshed.cli.service_options import OwnNamespace, ProbePort
 from podshed.errors import PodshedError
 
@@ -21,7 +22,7 @@ def command(
         ),
     ] = "{}",
     max_running_per_namespace: Annotated[
-        int, typer.Option(envvar="PODSHED_MAX_RUNNING_PER_NAMESPACE", min=1, help="Further actions wait.")
+        int, whole_number("PODSHED_MAX_RUNNING_PER_NAMESPACE", "Further actions wait.", least=1)
     ] = 50,
     port: ProbePort = 8080,
 ) -> None:

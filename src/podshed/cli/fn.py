@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from podshed.cli.broker_options import Flags, with_broker_flags, with_lasting_broker_flags
+from podshed.cli.numbers import whole_number
 from podshed.errors import PodshedError
 from podshed.functions.calls import CallFailed
 from podshed.functions.variables import VARIABLES
@@ -60,7 +61,7 @@ def broker(
     flags: Flags,
     socket: Annotated[Path, typer.Option(envvar="PODSHED_SOCKET", metavar="PATH", help="Where to listen.")],
     port: Annotated[
-        int | None, typer.Option(envvar="PODSHED_PORT", min=1, max=65535, help="Serve probes and metrics.")
+        int | None, whole_number("PODSHED_PORT", "Serve probes and metrics.", least=1, most=65535)
     ] = None,
 ) -> None:
     """Serve calls on a socket, from a pool of started pods.

@@ -4,6 +4,8 @@ from typing import Annotated, TypeAlias
 
 import typer
 
+from podshed.cli.numbers import whole_number
+
 OwnNamespace: TypeAlias = Annotated[
     str, typer.Option(envvar="PODSHED_NAMESPACE", help="The namespace that podshed is installed in.")
 ]
@@ -11,7 +13,7 @@ ServedNamespaces: TypeAlias = Annotated[
     str, typer.Option(envvar="PODSHED_NAMESPACES", help="Comma-separated namespaces to serve. Default: all.")
 ]
 ProbePort: TypeAlias = Annotated[
-    int, typer.Option(envvar="PODSHED_PORT", help="The port of /healthz, /readyz and /metrics.")
+    int, whole_number("PODSHED_PORT", "The port of /healthz, /readyz and /metrics.")
 ]
 
 
