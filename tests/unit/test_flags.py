@@ -1,5 +1,10 @@
+from contextlib import suppress
+from decimal import Decimal
+
 import pytest
 import typer
+from hypothesis import given
+from hypothesis import strategies as st
 
 from podshed.cli import actions, fn, recorder
 
@@ -44,3 +49,25 @@ def test_any_other_value_is_refused_with_its_flag_and_cause(text, cause):
         parsed(fn.broker, ["--socket=s", f"--port={text}"])
     assert "--port" in refusal.value.format_message()
     assert cause in refusal.value.format_message()
+
+
+@pytest.mark.parametrize(
+    ("command", "arguments", "cause"),
+    [
+        (recorder.command, ["--port=70000"], "70000 is more than 65535"),
+        (recorder.command, ["--https-port=70000"], "70000 is more than 65535"),
+        (recorder.command, ["--port=-1"], "-1 is less than 0"),
+        (actions.command, ["--max-running-per-namespace=0"], "0 is less than 1"),
+    ],
+)
+def test_a_service_refuses_a_number_out_of_range(command, arguments, cause):
+    with pytest.raises(typer.BadParameter, match=cause):
+        parsed(command, arguments)
+
+
+@given(st.from_regex(r"[ +-]?[0-9]{0,6}(\.[05]{0,2}){0,2}[ e²]?", fullmatch=True))
+def test_any_text_is_the_port_that_it_spells_or_is_refused(text):
+    with suppress(typer.BadParameter):
+        port = parsed(recorder.command, [f"--port={text}"])["port"]
+        assert port == Decimal(text)
+        assert 0 <= port <= 65535

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from podshed.cli.broker_options import Flags, with_broker_flags, with_lasting_broker_flags
-from podshed.cli.numbers import whole_number
+from podshed.cli.numbers import port_number
 from podshed.errors import PodshedError
 from podshed.functions.calls import CallFailed
 from podshed.functions.variables import VARIABLES
@@ -60,9 +60,7 @@ def _refuse_flags(context: typer.Context) -> None:
 def broker(
     flags: Flags,
     socket: Annotated[Path, typer.Option(envvar="PODSHED_SOCKET", metavar="PATH", help="Where to listen.")],
-    port: Annotated[
-        int | None, whole_number("PODSHED_PORT", "Serve probes and metrics.", least=1, most=65535)
-    ] = None,
+    port: Annotated[int | None, port_number("PODSHED_PORT", "Serve probes and metrics.", least=1)] = None,
 ) -> None:
     """Serve calls on a socket, from a pool of started pods.
 

@@ -22,3 +22,8 @@ def whole_number(envvar: str, purpose: str, *, least: float = -math.inf, most: f
         return number
 
     return typer.Option(envvar=envvar, help=purpose, parser=parse, metavar="<int>")
+
+
+def port_number(envvar: str, purpose: str, *, least: int = 0) -> Any:
+    """The C library would wrap a larger number round, and listen on another port."""
+    return whole_number(envvar, purpose, least=least, most=65535)

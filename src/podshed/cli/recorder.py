@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from podshed.cli.numbers import whole_number
+from podshed.cli.numbers import port_number
 from podshed.cli.service_options import OwnNamespace, ProbePort, ServedNamespaces, listed
 
 # Until the API server has learnt that this replica is leaving, it still sends requests here.
@@ -45,7 +45,7 @@ def command(
             envvar="PODSHED_ARGOCD_USERS", help="Comma-separated globs of the users Argo CD execs as."
         ),
     ] = "",
-    https_port: Annotated[int, whole_number("PODSHED_HTTPS_PORT", "The webhooks' port.")] = 8443,
+    https_port: Annotated[int, port_number("PODSHED_HTTPS_PORT", "The webhooks' port.")] = 8443,
     port: ProbePort = 8080,
 ) -> None:
     """Serve the webhooks that mark pods, and take audit records (run by the chart)."""

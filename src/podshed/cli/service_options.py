@@ -4,7 +4,7 @@ from typing import Annotated, TypeAlias
 
 import typer
 
-from podshed.cli.numbers import whole_number
+from podshed.cli.numbers import port_number
 
 OwnNamespace: TypeAlias = Annotated[
     str, typer.Option(envvar="PODSHED_NAMESPACE", help="The namespace that podshed is installed in.")
@@ -13,7 +13,7 @@ ServedNamespaces: TypeAlias = Annotated[
     str, typer.Option(envvar="PODSHED_NAMESPACES", help="Comma-separated namespaces to serve. Default: all.")
 ]
 ProbePort: TypeAlias = Annotated[
-    int, whole_number("PODSHED_PORT", "The port of /healthz, /readyz and /metrics.")
+    int, port_number("PODSHED_PORT", "The port of /healthz, /readyz and /metrics.")
 ]
 
 
