@@ -14,6 +14,7 @@ import msgspec
 from podshed.errors import PodshedError
 from podshed.functions.logins import Login
 from podshed.functions.references import DOCKER_HUB, Reference
+from podshed.inputs.tls import system_context
 from podshed.inputs.web import LOOPBACK, cause_of, proxy_for, read_body
 
 MAX_DOCUMENT_BYTES = 4 * 2**20
@@ -142,6 +143,7 @@ class Repository:
     async def _send(self, method: str, url: str, authorization: str | None, **options: Any) -> _Answer:
         # aiohttp leaves the authorization behind when a redirect leads to another host.
         headers = {"Accept": _ACCEPT} | ({"Authorization": authorization} if authorization else {})
+        options["ssl"] = system_context()
         try:
             async with self._http.request(
                 method, url, headers=headers, timeout=_TIMEOUT, proxy=proxy_for(url), **options

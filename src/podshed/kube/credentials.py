@@ -19,6 +19,7 @@ import msgspec
 from podshed.errors import PodshedError
 from podshed.inputs.files import read_file
 from podshed.inputs.programs import Missing, ask
+from podshed.inputs.tls import client_context
 from podshed.kube.config import Config
 from podshed.kube.kubeconfig import MAX_BYTES, Plugin
 
@@ -140,20 +141,7 @@ def _plugin_request(plugin: Plugin, config: Config, interactive: bool) -> str:
 
 
 def _tls_context(config: Config, certificate: bytes | None, key: bytes | None) -> ssl.SSLContext:
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN  # as in Go, the authority need not be a root
-    try:
-        if config.insecure:
-            context.check_hostname = False
-            context.verify_mode = ssl.CERT_NONE
-        elif config.ca:
-            context.load_verify_locations(cadata=config.ca.decode("ascii", "ignore"))
-        else:
-            context.load_default_certs()
-    except (ssl.SSLError, ValueError) as error:
-        raise PodshedError(
-            "the kubeconfig's certificate-authority is not a certificate in PEM form"
-        ) from error
+    context = client_context(config.ca, "the kubeconfig's certificate-authority", verify=not config.insecure)
     if certificate and key:
         _load_pair(context, certificate, key)
     return context

@@ -14,6 +14,7 @@ from urllib.parse import urlsplit
 import msgspec
 
 from podshed.errors import PodshedError
+from podshed.inputs.tls import client_context
 from podshed.sessions.audit.reading import Reading, Tally
 from podshed.sessions.audit.tokens import read_token
 from podshed.sessions.audit.unpacking import PIECE_BYTES
@@ -43,10 +44,7 @@ class Recorder:
             raise PodshedError("the recorder's URL must have the form https://HOST[:PORT]/audit")
         self._url, self._path = url, parts.path if parts.path.strip("/") else "/audit"
         self._server_name, self._token_file = server_name or parts.hostname, token_file
-        try:
-            self._tls = ssl.create_default_context(cafile=ca_file)
-        except OSError as error:
-            raise PodshedError(f"can't read a CA certificate from {ca_file}: {error.strerror}") from error
+        self._tls = client_context(ca_file)
         self._token()
 
     def deliver(self, body: bytes) -> None:
