@@ -37,7 +37,7 @@ class Retrier:
                 elif not _passes(error):
                     raise
                 self.obstacle = error
-                await asyncio.sleep(back_off(failures, first=0.1, longest=5))
+                await asyncio.sleep((error.retry_after or 0) + back_off(failures, first=0.1, longest=5))
                 failures += 1
             else:
                 self.obstacle = None

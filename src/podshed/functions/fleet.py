@@ -104,12 +104,12 @@ class Fleet:
                 created = await self.client.create(PODS, self.namespace, body, into=Pod)
             except ApiError as error:
                 pod.created_at = None
-                if error.reason not in ("Conflict", "TooManyRequests") and not any(
-                    words in str(error) for words in _PASSING
-                ):
+                # Flow control's 429 is plain text, with no reason.
+                may_pass = error.status == 429 or error.reason == "Conflict"
+                if not (may_pass or any(words in str(error) for words in _PASSING)):
                     raise
                 pod.obstacle = f"its pod can't be created: {error}"
-                await asyncio.sleep(_RETRY_SECONDS)
+                await asyncio.sleep(max(_RETRY_SECONDS, error.retry_after or 0))
                 continue
             if not pod.is_seen:
                 pod.obstacle = None

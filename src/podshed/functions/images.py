@@ -120,7 +120,7 @@ class Images:
                 raise Unreadable(lookup.failure)
             asked_at = time.monotonic()
             try:
-                lookup.image = await _look_up(reference, lookup)
+                lookup.image = await _look_up(reference, lookup, patient=always or not lookup.image)
             except Unreadable as error:
                 lookup.failure, lookup.failed_at = str(error), time.monotonic()
                 if always or not lookup.image:  # otherwise go on with the image at hand, as Docker would
@@ -130,9 +130,11 @@ class Images:
             return lookup.image
 
 
-async def _look_up(reference: Reference, lookup: _Lookup) -> Image:
+async def _look_up(reference: Reference, lookup: _Lookup, *, patient: bool) -> Image:
     repository = lookup.repository
-    digest = reference.version if reference.is_pinned else await repository.digest_of(reference.version)
+    digest = reference.version
+    if not reference.is_pinned:
+        digest = await repository.digest_of(reference.version, patient=patient)
     if lookup.image and lookup.image.pinned.version == digest:
         return lookup.image
     image = Image(reference._replace(version=digest), repository)

@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+import asyncio
 import hashlib
+import math
 import re
+import time
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from datetime import UTC, datetime
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
@@ -14,11 +18,13 @@ import msgspec
 from podshed.errors import PodshedError
 from podshed.functions.logins import Login
 from podshed.functions.references import DOCKER_HUB, Reference
+from podshed.inputs.retry_after import next_wait, retry_after
 from podshed.inputs.tls import system_context
 from podshed.inputs.web import LOOPBACK, cause_of, proxy_for, read_body
 
 MAX_DOCUMENT_BYTES = 4 * 2**20
 _TIMEOUT = aiohttp.ClientTimeout(total=15, sock_connect=5)
+_PATIENCE_SECONDS = 10.0
 _ACCEPT = (
     "application/vnd.oci.image.index.v1+json, application/vnd.docker.distribution.manifest.list.v2+json, "
     "application/vnd.oci.image.manifest.v1+json, application/vnd.docker.distribution.manifest.v2+json, */*"
@@ -28,6 +34,14 @@ _PARAMETER = re.compile(r'(\w+)\s*=\s*(?:"([^"]*)"|([^\s,]*))')
 
 class Unreadable(PodshedError):
     """The registry can't be reached, or won't say. A node may still be able to pull from it."""
+
+
+class _Throttled(Unreadable):
+    def __init__(self, status: int, seconds: float) -> None:
+        super().__init__(
+            f"the registry answered {status}, and asks for a pause. Try again in {math.ceil(seconds)} s"
+        )
+        self.seconds = seconds
 
 
 class _Answer(NamedTuple):
@@ -63,25 +77,41 @@ class Repository:
         self.login: Login | None = None
         self._http, self._image, self._logins = http, image, logins
         self._authorization: str | None = None
+        self._throttled_until, self._throttled_with = -math.inf, 0
         host = "registry-1.docker.io" if image.registry == DOCKER_HUB else image.registry
         self._is_plain = image.registry in insecure or urlsplit(f"//{host}").hostname in LOOPBACK
         self._url = f"{'http' if self._is_plain else 'https'}://{host}/v2/{image.repository}"
 
-    async def digest_of(self, tag: str) -> str:
+    async def digest_of(self, tag: str, *, patient: bool = True) -> str:
         # Docker Hub doesn't count a HEAD against its rate limit.
-        answer = await self._signed_in("HEAD", f"manifests/{tag}")
+        answer = await self._read("HEAD", f"manifests/{tag}", patient)
         digest = answer.headers.get("Docker-Content-Digest", "")
         if re.fullmatch(r"sha256:[0-9a-f]{64}", digest):
             return digest
-        return "sha256:" + hashlib.sha256((await self._signed_in("GET", f"manifests/{tag}")).body).hexdigest()
+        answer = await self._read("GET", f"manifests/{tag}", patient)
+        return "sha256:" + hashlib.sha256(answer.body).hexdigest()
 
     async def fetch(self, kind: str, digest: str) -> bytes:
         """`kind` is manifests or blobs."""
-        body = (await self._signed_in("GET", f"{kind}/{digest}")).body
+        body = (await self._read("GET", f"{kind}/{digest}")).body
         algorithm, _, expected = digest.partition(":")
         if hashlib.new(algorithm, body).hexdigest() != expected:
             raise PodshedError(f"what the registry sent for {digest} has another digest")
         return body
+
+    async def _read(self, method: str, path: str, patient: bool = True) -> _Answer:
+        """If `patient`, a short `Retry-After` is waited out. Until one has passed, no call sends anything."""
+        deadline, retries = time.monotonic() + _PATIENCE_SECONDS * patient, 0
+        while True:
+            try:
+                if (left := self._throttled_until - time.monotonic()) > 0:
+                    raise _Throttled(self._throttled_with, left)
+                return await self._signed_in(method, path)
+            except _Throttled as error:
+                if (wait := next_wait(error.seconds, retries, deadline - time.monotonic())) is None:
+                    raise
+            await asyncio.sleep(wait)
+            retries += 1
 
     async def _signed_in(self, method: str, path: str) -> _Answer:
         url = f"{self._url}/{path}"
@@ -148,6 +178,9 @@ class Repository:
             async with self._http.request(
                 method, url, headers=headers, timeout=_TIMEOUT, proxy=proxy_for(url), **options
             ) as response:
+                if (asked := retry_after(response.status, response.headers, datetime.now(UTC))) is not None:
+                    self._throttled_until, self._throttled_with = time.monotonic() + asked, response.status
+                    raise _Throttled(response.status, asked)
                 if (body := await read_body(response, MAX_DOCUMENT_BYTES)) is None:
                     raise Unreadable(f"the registry sent more than {MAX_DOCUMENT_BYTES >> 20} MiB")
                 return _Answer(response.status, response.headers, body)

@@ -91,6 +91,8 @@ class Relay:
                         raise PodshedError(self._fleet.explain(error)) from error
                     if fresh:
                         raise PodshedError(await _diagnose(pod, f"can't exec in its pod: {error}")) from error
+                    if isinstance(error, KubeError):
+                        await asyncio.sleep(error.retry_after or 0)
                     continue
                 self._progress.doing = "running"
                 try:
@@ -105,8 +107,10 @@ class Relay:
         for pause in early_pauses(pod.initialized_at, time.monotonic()):
             if await is_set_within(pod.settled, pause):
                 break
-            with suppress(KubeError):
+            try:
                 return await self._connect(stack, pod)
+            except KubeError as error:
+                await asyncio.sleep(error.retry_after or 0)
         await pod.settled.wait()
         if pod.failure and not pod.is_running:
             raise PodshedError(pod.failure)

@@ -2,10 +2,17 @@
 
 Answers are decoded straight into the caller's type (`into`), so the fields of a large object that nobody
 reads cost no memory. Pass `into=Json` for the whole object.
+
+A read that is answered with `Retry-After` is sent again, for up to `patience` seconds. A write never is: the
+Lease or the facts that it was checked against may have lapsed by then. Its caller gets `retry_after`.
 """
 
+import asyncio
+import re
+import time
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
+from datetime import UTC, datetime
 from typing import Any, Generic, Literal, Self, TypeAlias, TypeVar
 
 import aiohttp
@@ -13,6 +20,7 @@ import msgspec
 
 from podshed import __version__
 from podshed.errors import PodshedError
+from podshed.inputs.retry_after import next_wait, retry_after
 from podshed.inputs.web import cause_of, proxy_for
 from podshed.kube.config import Config
 from podshed.kube.credentials import Credentials
@@ -31,10 +39,15 @@ _PATCH_TYPES = {
 }
 _PAGE_SIZE = 250
 _REQUEST_TIMEOUT = aiohttp.ClientTimeout(total=40, sock_connect=5)
+_PATIENCE_SECONDS = 10.0
+# These are posted, but only ask a question.
+_REVIEW = re.compile(r"/apis/auth(entication|orization)\.k8s\.io/.*reviews")
 
 
 class KubeError(PodshedError):
-    """A call to the cluster failed."""
+    """A call to the cluster failed. `retry_after` is how many seconds the server asked for, if it did."""
+
+    retry_after: float | None = None
 
 
 class Unreachable(KubeError):
@@ -59,6 +72,10 @@ class ApiError(KubeError):
         self.details: Json = answer.get("details") or {}
         self.warnings = response.headers.getall("Warning", []) if response else []
         self.audit_id = response.headers.get("Audit-Id", "") if response else ""
+        # An error inside a watch has no headers, and says it in its Status.
+        in_status = {"Retry-After": str(self.details.get("retryAfterSeconds", ""))}
+        headers = response.headers if response and "Retry-After" in response.headers else in_status
+        self.retry_after = retry_after(status, headers, datetime.now(UTC))
 
     @property
     def annotations_are_full(self) -> bool:
@@ -119,7 +136,7 @@ class Client:
         content_type: str = "application/json",
         timeout: aiohttp.ClientTimeout = _REQUEST_TIMEOUT,
     ) -> AsyncIterator[aiohttp.ClientResponse]:
-        """A successful response whose body is still to be read."""
+        """A successful response whose body is still to be read. It doesn't wait out a `Retry-After`."""
         data = body if body is None or isinstance(body, bytes) else msgspec.json.encode(body)
         try:
             for may_retry in (True, False):
@@ -152,21 +169,50 @@ class Client:
         params: Params | None = None,
         body: object = None,
         content_type: str = "application/json",
+        patience: float = _PATIENCE_SECONDS,
     ) -> T:
-        async with self.stream(method, path, params=params, body=body, content_type=content_type) as response:
-            answer = await response.read()
+        is_read = method == "GET" or _REVIEW.fullmatch(path)
+        deadline, retries = time.monotonic() + patience, 0
+        while True:
+            try:
+                sending = self.stream(method, path, params=params, body=body, content_type=content_type)
+                async with sending as response:
+                    answer = await response.read()
+                break
+            except ApiError as error:
+                wait = next_wait(error.retry_after, retries, deadline - time.monotonic())
+                if wait is None or not is_read:
+                    raise
+            await asyncio.sleep(wait)
+            retries += 1
         try:
             return msgspec.json.decode(answer, type=into)
         except msgspec.DecodeError as error:
             raise KubeError(f"can't read the API server's answer for {path}: {error}") from error
 
-    async def get(self, resource: Resource, namespace: str | None, name: str, *, into: type[T]) -> T:
-        return await self.request("GET", resource.path(namespace, name), into=into)
+    async def get(
+        self,
+        resource: Resource,
+        namespace: str | None,
+        name: str,
+        *,
+        into: type[T],
+        patience: float = _PATIENCE_SECONDS,
+    ) -> T:
+        return await self.request("GET", resource.path(namespace, name), into=into, patience=patience)
 
-    async def find(self, resource: Resource, namespace: str | None, name: str, *, into: type[T]) -> T | None:
+    async def find(
+        self,
+        resource: Resource,
+        namespace: str | None,
+        name: str,
+        *,
+        into: type[T],
+        patience: float = _PATIENCE_SECONDS,
+    ) -> T | None:
         """Like `get`, but None for an object that doesn't exist."""
         try:
-            return await self.get(resource, namespace, name, into=into)
+            return await self.get(resource, namespace, name, into=into, patience=patience)
         except ApiError as error:
             if error.status == 404:
                 return None

@@ -7,11 +7,13 @@ Have the command say how long its output is.
 import asyncio
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
+from datetime import UTC, datetime
 from urllib.parse import quote, urlencode
 
 import aiohttp
 import msgspec
 
+from podshed.inputs.retry_after import retry_after
 from podshed.kube.client import ApiError, Client, KubeError, Unreachable
 from podshed.kube.objects import Json
 from podshed.kube.resources import PODS
@@ -89,7 +91,9 @@ async def open_exec(
             **await client.connection_options(),
         )
     except aiohttp.WSServerHandshakeError as error:
-        raise await _refusal(client, path, error.status) from error
+        refusal = await _refusal(client, path, error.status)
+        refusal.retry_after = retry_after(error.status, error.headers or {}, datetime.now(UTC))
+        raise refusal from error
     except (aiohttp.ClientError, TimeoutError) as error:
         raise Unreachable(client.config.server, error) from error
     try:

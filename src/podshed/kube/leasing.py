@@ -33,6 +33,11 @@ class NotLeader(KubeError):
     """The Lease may have passed to another process."""
 
 
+def renewal_delay(asked: float, trusted_for: float) -> float:
+    """A leader waits as long as a busy server has asked, but tries once more before its trust runs out."""
+    return min(max(_RENEW_SECONDS, min(asked, trusted_for - _RENEW_SECONDS)), trusted_for)
+
+
 class Lease:
     """Needs `get` and `update` on the named Lease, and `create` on Leases in its namespace."""
 
@@ -43,6 +48,7 @@ class Lease:
         self._trusted_until = 0.0
         self._seen: tuple[str, float] = ("", 0.0)
         self._has_looked = False
+        self._asked_wait = 0.0
 
     @property
     def held(self) -> bool:
@@ -58,7 +64,7 @@ class Lease:
         try:
             while True:
                 while not await self._try_to_hold():
-                    await asyncio.sleep(_POLL_SECONDS)
+                    await asyncio.sleep(max(_POLL_SECONDS, self._asked_wait))
                 log.info("leading", lease=self._name, identity=self.identity)
                 async with asyncio.TaskGroup() as term:
                     working = term.create_task(work())
@@ -74,22 +80,24 @@ class Lease:
         """
         self.identity = _STOOD_DOWN
         while not await self._try_to_hold(by_force=True):
-            await asyncio.sleep(_POLL_SECONDS / 10)
+            await asyncio.sleep(max(_POLL_SECONDS / 10, self._asked_wait))
         await asyncio.sleep(_RENEW_SECONDS + _POLL_SECONDS)
 
     async def _keep(self) -> None:
         while self.held:
-            await asyncio.sleep(min(_RENEW_SECONDS, self._trusted_until - time.monotonic()))
+            await asyncio.sleep(renewal_delay(self._asked_wait, self._trusted_until - time.monotonic()))
             if self.held:
                 await self._try_to_hold()
 
     async def _try_to_hold(self, *, by_force: bool = False) -> bool:
-        began = time.monotonic()
+        began, self._asked_wait = time.monotonic(), 0.0
         patience = self._trusted_until - began if self.held else _TRUST_SECONDS
         try:
             async with asyncio.timeout(min(patience, _TRUST_SECONDS / 2)):
                 taken = await self._take(by_force)
         except (KubeError, TimeoutError) as error:
+            if isinstance(error, KubeError):
+                self._asked_wait = error.retry_after or 0.0
             if not (isinstance(error, ApiError) and error.status == 409):
                 log.warning("can't reach the lease", lease=self._name, error=str(error) or "timed out")
             return False
@@ -97,7 +105,7 @@ class Lease:
         return taken
 
     async def _take(self, by_force: bool) -> bool:
-        lease = await self._client.find(LEASES, self._namespace, self._name, into=Json)
+        lease = await self._client.find(LEASES, self._namespace, self._name, into=Json, patience=0)
         now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
         seconds = _STOOD_DOWN_SECONDS if by_force else LEASE_SECONDS
         mine = {"holderIdentity": self.identity, "leaseDurationSeconds": seconds, "renewTime": now}

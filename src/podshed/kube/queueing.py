@@ -9,6 +9,7 @@ import structlog
 
 from podshed.errors import PodshedError
 from podshed.kube.backing_off import back_off
+from podshed.kube.client import KubeError
 
 Key = TypeVar("Key", bound=Hashable)
 
@@ -16,7 +17,10 @@ log = structlog.get_logger()
 
 
 class WorkQueue(Generic[Key]):
-    """`handle` returns the seconds until it wants the key again, or None. If it raises, it is retried."""
+    """`handle` returns the seconds until it wants the key again, or None. If it raises, it is retried.
+
+    After an error with a `retry_after` the key rests for that long, even if it is added meanwhile.
+    """
 
     def __init__(self, handle: Callable[[Key], Awaitable[float | None]], *, workers: int = 8) -> None:
         self._handle, self._workers = handle, workers
@@ -58,21 +62,29 @@ class WorkQueue(Generic[Key]):
             if timer := self._timers.pop(key, None):
                 timer.cancel()
             self._running.add(key)
-            delay = await self._attempt(key)
-            self._running.remove(key)
-            if key in self._wanted:
-                self._line.appendleft(key)
-            elif delay is not None:
-                self._timers[key] = asyncio.get_running_loop().call_later(delay, self.add, key)
+            delay, rest = await self._attempt(key)
+            if rest:  # it counts as running meanwhile, but takes up no worker
+                self._timers[key] = asyncio.get_running_loop().call_later(rest, self._finish, key, delay)
+            else:
+                self._finish(key, delay)
             await asyncio.sleep(0)  # a backlog that needs no I/O must not starve watches and the Lease
 
-    async def _attempt(self, key: Key) -> float | None:
+    def _finish(self, key: Key, delay: float | None) -> None:
+        self._running.remove(key)
+        if key in self._wanted:
+            self.add(key, urgent=True)
+        elif delay is not None:
+            self._timers[key] = asyncio.get_running_loop().call_later(delay, self.add, key)
+
+    async def _attempt(self, key: Key) -> tuple[float | None, float | None]:
+        """The delay that an `add` cuts short, and the rest before it, which nothing does."""
         try:
             delay = await self._handle(key)
         except Exception as error:
             failures = self._failures[key] = self._failures.get(key, 0) + 1
             unexpected = not isinstance(error, PodshedError)
             log.warning("will try again", key=str(key), error=str(error), exc_info=unexpected)
-            return back_off(failures - 1, first=0.25, longest=60)
+            rest = error.retry_after if isinstance(error, KubeError) else None
+            return back_off(failures - 1, first=0.25, longest=60), rest
         self._failures.pop(key, None)
-        return delay
+        return delay, None

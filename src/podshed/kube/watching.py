@@ -88,6 +88,7 @@ async def watch(
     version = since
     failures = 0
     while True:
+        asked = 0.0
         try:
             if version is None:
                 objects: list[T] = []
@@ -104,13 +105,14 @@ async def watch(
                     if change:
                         yield change
         except KubeError as error:
+            asked = error.retry_after or 0.0
             status = error.status if isinstance(error, ApiError) else None
             # 410: our place is too old. 504: it is newer than the server's, as after a restore of etcd.
             if status in (410, 504) or isinstance(error, _Garbled):
                 version = None
             if status != 410:
                 yield Interrupted(error)
-        await asyncio.sleep(back_off(failures, first=0.1, longest=5))
+        await asyncio.sleep(asked + back_off(failures, first=0.1, longest=5))
         failures += 1
 
 

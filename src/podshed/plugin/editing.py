@@ -92,10 +92,12 @@ async def _apply(
                 await client.patch(PODS, namespace, name, plan.patch, into=msgspec.Raw, how="merge", **params)
             return plan
         except (Busy, ApiError) as error:
-            may_pass = isinstance(error, Busy) or error.status in (404, 409, 429)
-            if not may_pass or time.monotonic() > deadline:
+            asked = error.retry_after if isinstance(error, ApiError) else None
+            # After a 5xx the patch may have landed, so the plan is made afresh from the pod.
+            may_pass = isinstance(error, Busy) or error.status in (404, 409, 429) or asked is not None
+            if not may_pass or time.monotonic() + (asked or 0) > deadline:
                 raise
-            await asyncio.sleep(random.uniform(0.02, 0.3))
+            await asyncio.sleep((asked or 0) + random.uniform(0.02, 0.3))
         pod = await client.find(PODS, namespace, name, into=Pod)
         # A StatefulSet's next pod has the same name, and is not the one that was meant.
         if pod is None or pod.metadata.uid != uid:
