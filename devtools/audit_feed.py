@@ -6,9 +6,10 @@ import shutil
 
 import yaml
 
-from devtools import cluster, components
-from devtools.layout import AUDIT, CHECKOUT, NAMESPACE, RECORDER_IP
-from devtools.shell import run, wait_for
+from devtools import cluster, components, hosts, milestones
+from devtools.layout import AUDIT, CHECKOUT, FIRST_NODE, NAMESPACE, RECORDER_IP
+from devtools.shell import run
+from devtools.waits import wait_for
 
 SHIPPED = CHECKOUT / "deploy" / "audit"
 _TOKEN, _CA = AUDIT / "token", AUDIT / "ca.crt"
@@ -19,7 +20,8 @@ _KUBECTL = ("kubectl", "--namespace", NAMESPACE)
 
 def is_on() -> bool:
     return any(
-        flag.startswith("--audit-webhook-config-file") for flag in cluster.command_of("kube-apiserver")
+        flag.startswith("--audit-webhook-config-file")
+        for flag in hosts.command_of(FIRST_NODE, "kube-apiserver")
     )
 
 
@@ -37,11 +39,12 @@ def prepare() -> None:
 def switch(on: bool) -> None:
     """Either way this fetches the recorder's CA, which `podshed audit send` needs too."""
     get = ("get", "secret", "podshed-tls", r"--output=jsonpath={.data.ca\.crt}")
-    ca = base64.b64decode(wait_for("the recorder's CA", lambda: run(*_KUBECTL, *get)))
+    events = milestones.in_events(NAMESPACE)
+    ca = base64.b64decode(wait_for("the recorder's CA", lambda: run(*_KUBECTL, *get), progress=events))
     if not _CA.exists() or _CA.read_bytes() != ca:
         _CA.write_bytes(ca)
     stale = on and (not _CA_IN_USE.exists() or _CA_IN_USE.read_bytes() != ca)
-    if cluster.configure(components.api_server(_install_files() if on else None)) or stale:
+    if hosts.configure(FIRST_NODE, components.api_server(_install_files() if on else None)) or stale:
         cluster.restart("kube-apiserver")
         _CA_IN_USE.write_bytes(ca)
 

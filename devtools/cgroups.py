@@ -1,14 +1,17 @@
 """Gives the cluster cgroups of its own: a kubelet ends any pod that it finds in them and doesn't know."""
 
+import ctypes
 import os
 from contextlib import suppress
 from pathlib import Path
 
-from devtools.shell import DevError, run, wait_for
+from devtools.shell import DevError, run
+from devtools.waits import wait_for
 
 ROOT = Path("/sys/fs/cgroup")
 V1_CONTROLLERS = {"cpu", "cpuacct", "cpuset", "memory", "devices", "freezer", "blkio", "pids", "name=systemd"}
 V2_CONTROLLERS = {"cpu", "cpuset", "memory", "pids"}
+_CLONE_NEWCGROUP = 0x02000000
 
 
 def is_v2(root: Path = ROOT) -> bool:
@@ -41,6 +44,7 @@ def choose(name: str, membership: str, root: Path = ROOT) -> list[Path]:
 
 
 def create_and_join(cgroups: list[Path]) -> None:
+    """Also gives this process a cgroup namespace that has them as its root."""
     # The whole cluster competes as one against each busy test process, so it gets a larger share.
     weights = {"cpu.shares": "6144", "cpu.weight": "600"}
     for cgroup in cgroups:
@@ -52,15 +56,20 @@ def create_and_join(cgroups: list[Path]) -> None:
             if (cgroup / file).exists():
                 (cgroup / file).write_text(weight)
         (cgroup / "cgroup.procs").write_text(str(os.getpid()))
+    if ctypes.CDLL(None, use_errno=True).unshare(_CLONE_NEWCGROUP):
+        raise DevError(f"can't make a cgroup namespace: {os.strerror(ctypes.get_errno())}")
+    if is_v2():
+        # A cgroup that holds a process can't pass controllers down. This process stays outside the node's
+        # PID namespace, where nothing could move it later.
+        leaf = cgroups[0] / "init"
+        leaf.mkdir()
+        (leaf / "cgroup.procs").write_text(str(os.getpid()))
 
 
 def mount_own_view(v2: bool) -> None:
     """Inside the cgroup namespace, on a fresh /sys: show the cluster's cgroups as the root."""
     if v2:
         run("mount", "-t", "cgroup2", "cgroup2", ROOT)
-        (ROOT / "init").mkdir()
-        for pid in (ROOT / "cgroup.procs").read_text().split():
-            (ROOT / "init" / "cgroup.procs").write_text(pid)
         available = (ROOT / "cgroup.controllers").read_text().split()
         (ROOT / "cgroup.subtree_control").write_text(" ".join(f"+{name}" for name in available))
         return
@@ -81,4 +90,4 @@ def remove(cgroups: list[Path]) -> None:
                     Path(folder).rmdir()
         return not any(cgroup.exists() for cgroup in cgroups)
 
-    wait_for("the cluster's cgroups to empty", gone, timeout=60)
+    wait_for("the cluster's cgroups to empty", gone, patience=60)

@@ -10,46 +10,33 @@ import subprocess
 import sys
 from pathlib import Path
 
-from devtools import cgroups, components, credentials, node, processes, registry, tools
+from devtools import api, components, credentials, hosts, milestones, registry, tools
 from devtools.layout import (
+    API_SERVICE_IP,
     AUDIT,
     CHECKOUT,
-    CLUSTER_NAME,
+    FIRST_NODE,
     FUNCTIONS_NAMESPACE,
     KUBECONFIG,
     LOGS,
     NAMESPACE,
-    NODE_NAME,
     RECORDER_IP,
     REGISTRY,
     STATE,
     VENV_BIN,
+    Node,
 )
-from devtools.processes import Process
-from devtools.shell import DevError, run, say, wait_for
+from devtools.shell import DevError, run, say
+from devtools.waits import wait_for
 
 # Written last, so a start that was killed half-way leaves none.
 READY_FILE = STATE / "ready.json"
 _PR_SET_PDEATHSIG = 1
-
-
-def _keeper() -> Process | None:
-    """The process outside the PID namespace whose death ends the cluster."""
-    try:
-        pid, started = map(int, node.PID_FILE.read_text().split())
-    except (OSError, ValueError):
-        return None
-    process = processes.find(pid)
-    return process if process and process.started == started else None
-
-
-def _child(parent: Process | None, name: str = "") -> Process | None:
-    children = (process for process in processes.everything() if parent and process.parent == parent.pid)
-    return next((child for child in children if child.name.startswith(name[:15])), None)
+_LOST_TAINTS = {"node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable"}
 
 
 def is_running() -> bool:
-    return READY_FILE.exists() and _keeper() is not None
+    return READY_FILE.exists() and hosts.is_on(FIRST_NODE)
 
 
 def kubernetes_version() -> str:
@@ -88,47 +75,51 @@ def enter() -> None:
 
 def remove() -> None:
     """Remove whatever is there, also after a crash or a start that was killed."""
-    if keeper := _keeper():
-        first = _child(keeper)
-        (first or keeper).signal(signal.SIGKILL)
-        wait_for("the cluster's processes to end", lambda: _keeper() is None)
-    if node.CGROUPS_FILE.exists():
-        cgroups.remove([Path(path) for path in json.loads(node.CGROUPS_FILE.read_text())])
+    for node in reversed(hosts.nodes()):
+        hosts.power_off(node)
     if STATE.exists():
         shutil.rmtree(STATE)
 
 
-def node_path(path: str) -> Path:
-    """Where a file of the node, such as /var/log/pods, can be read from outside."""
-    first = _child(_keeper())
-    if first is None:
-        raise DevError("the cluster isn't running")
-    return Path(f"/proc/{first.pid}/root{path}")
-
-
-def command_of(program: str) -> list[str]:
-    file = node.COMPONENTS / f"{program}.json"
-    return list(json.loads(file.read_text())) if file.exists() else []
-
-
-def configure(command: list[str]) -> bool:
-    """Have the node run this command in place of the program's last. Says whether that is a change."""
-    program = Path(command[0]).name
-    if command_of(program) == command:
-        return False
-    _write_whole(node.COMPONENTS / f"{program}.json", json.dumps(command))
-    return True
-
-
-def restart(program: str) -> None:
-    """Kill one of the cluster's programs, and wait until it answers again."""
-    old = wait_for(f"{program} to be running", lambda: _child(_child(_keeper()), program))
+def restart(program: str, node: Node = FIRST_NODE) -> None:
+    """Kill one of a node's programs, and wait until it answers again."""
+    old = wait_for(f"{program} to be running on {node.name}", lambda: hosts.process(node, program))
     old.signal(signal.SIGKILL)
     wait_for(f"{program} to end", lambda: not old.is_alive())
     _wait_for_api_server()
+    wait_for_kubelet(node)
+
+
+def wait_for_kubelet(node: Node) -> None:
+    health = f"/api/v1/nodes/{node.name}/proxy/healthz"
     wait_for(
-        "the kubelet", lambda: run("kubectl", "get", "--raw", f"/api/v1/nodes/{NODE_NAME}/proxy/healthz")
+        f"the kubelet of {node.name}",
+        lambda: run("kubectl", "get", "--raw", health, "--request-timeout=10s"),
+        progress=milestones.in_logs(node.logs / "kubelet.log"),
     )
+
+
+def wait_until_ready(node: Node) -> None:
+    """Wait until pods can be scheduled to the node, and reach Services from it."""
+
+    def ready() -> bool:
+        found = api.request("GET", f"/api/v1/nodes/{node.name}") or {}
+        taints = {taint["key"] for taint in found["spec"].get("taints", [])}
+        return is_ready(found) and not taints & _LOST_TAINTS
+
+    logs = milestones.in_logs(node.logs / "kubelet.log", LOGS / "kube-controller-manager.log")
+    wait_for(f"{node.name} to be ready", ready, progress=logs)
+    wait_for_kubelet(node)
+    wait_for(
+        f"kube-proxy on {node.name}",
+        lambda: API_SERVICE_IP in run(*hosts.on_network_of(node), "iptables-save", "--table=nat"),
+        progress=milestones.in_logs(node.logs / "kube-proxy.log"),
+    )
+
+
+def is_ready(node: api.Object) -> bool:
+    conditions = node["status"].get("conditions", [])
+    return any((condition["type"], condition["status"]) == ("Ready", "True") for condition in conditions)
 
 
 def _variables(folders: list[str]) -> dict[str, str]:
@@ -152,7 +143,7 @@ def _variables(folders: list[str]) -> dict[str, str]:
 
 
 def _enter_network() -> None:
-    keeper = _keeper()
+    keeper = hosts.keeper(FIRST_NODE)
     if keeper is None:
         raise DevError(f"the cluster's first process has ended. See {LOGS}/node.log.")
     with Path(f"/proc/{keeper.pid}/ns/net").open() as namespace:
@@ -160,65 +151,44 @@ def _enter_network() -> None:
             raise DevError(f"can't enter the cluster's network: {os.strerror(ctypes.get_errno())}")
 
 
-def _write_whole(file: Path, text: str) -> None:
-    draft = file.with_suffix(".draft")
-    draft.write_text(text)
-    draft.replace(file)
-
-
 def _wait_for_api_server() -> None:
-    wait_for("the API server", lambda: run("kubectl", "get", "--raw", "/readyz", "--request-timeout=10s"))
-
-
-def _start_node() -> None:
-    for folder in (LOGS, node.COMPONENTS):
-        folder.mkdir(parents=True)
-    own = cgroups.choose(f"podshed-dev-{CLUSTER_NAME}", Path("/proc/self/cgroup").read_text())
-    cgroups.remove(own)  # in case the state folder was removed by hand
-    _write_whole(node.CGROUPS_FILE, json.dumps([str(path) for path in own]))
-    path = (
-        f"{tools.unpacked('containerd').parent}:{os.environ['PATH']}"  # containerd looks there for its shim
+    wait_for(
+        "the API server",
+        lambda: run("kubectl", "get", "--raw", "/readyz", "--request-timeout=10s"),
+        progress=milestones.in_logs(LOGS / "kube-apiserver.log"),
     )
-    with (LOGS / "node.log").open("w") as log:
-        keeper = subprocess.Popen(
-            [sys.executable, "-m", "devtools.node"],
-            env={"PATH": path, "DEV_CLUSTER": CLUSTER_NAME, "HOME": "/run", "GOGC": tools.GOGC},
-            stdin=subprocess.DEVNULL,
-            stdout=log,
-            stderr=log,
-            start_new_session=True,
-        )
-    wait_for("the node's namespaces", lambda: node.SEALED_FILE.exists() or keeper.poll() is not None)
-    if not node.SEALED_FILE.exists():
-        raise DevError(f"can't make the node's namespaces:\n{(LOGS / 'node.log').read_text()[-2000:]}")
 
 
 def _start() -> None:
     # If ./dev is killed, its lock is freed, so this must not go on beside the next start.
     ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
-    _start_node()
+    hosts.power_on(FIRST_NODE)
     _enter_network()
     credentials.create()
     for command in (
         components.etcd(),
         components.api_server(),
         components.registry(),
-        components.containerd(),
+        components.containerd(FIRST_NODE),
     ):
-        configure(command)
+        hosts.configure(FIRST_NODE, command)
     pause = {"pause": tools.unpacked("catatonit")}
     wait_for("the registry", lambda: registry.push("pause", pause, {"Entrypoint": ["/pause", "-P"]}))
     registry.push("busybox", registry.busybox_files(), {"Cmd": ["sh"], "Env": ["PATH=/bin"]})
     _wait_for_api_server()
-    for component in (
-        components.controller_manager,
-        components.scheduler,
-        components.kubelet,
-        components.proxy,
+    for command in (
+        components.controller_manager(nodes=1),
+        components.scheduler(),
+        components.kubelet(FIRST_NODE),
+        components.proxy(FIRST_NODE),
     ):
-        configure(component())
-    wait_for("the node", lambda: run("kubectl", "wait", "--for=condition=Ready", f"node/{NODE_NAME}"))
-    wait_for("the controllers", lambda: run("kubectl", "get", "serviceaccount", "default"))
+        hosts.configure(FIRST_NODE, command)
+    wait_until_ready(FIRST_NODE)
+    wait_for(
+        "the controllers",
+        lambda: run("kubectl", "get", "serviceaccount", "default"),
+        progress=milestones.in_logs(LOGS / "kube-controller-manager.log"),
+    )
 
 
 if __name__ == "__main__":

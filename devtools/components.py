@@ -6,7 +6,7 @@ from pathlib import Path
 
 import yaml
 
-from devtools import tools
+from devtools import credentials, tools
 from devtools.credentials import CA
 from devtools.layout import (
     AUDIT_LOG,
@@ -14,10 +14,10 @@ from devtools.layout import (
     NAMESPACE,
     NODE_IP,
     PKI,
-    POD_NETWORK,
     REGISTRY,
     SERVICE_NETWORK,
     STATE,
+    Node,
 )
 
 # A test may start a registry of its own here, such as one that asks for a login.
@@ -50,30 +50,34 @@ def registry() -> list[str]:
         "storage": {"filesystem": {"rootdirectory": str(STATE / "registry")}},
         "http": {"addr": REGISTRY},
     }
-    return [str(tools.unpacked("docker-registry")), "serve", str(_write("registry.yaml", config))]
+    return [str(tools.unpacked("docker-registry")), "serve", str(_write(STATE / "registry.yaml", config))]
 
 
-def containerd() -> list[str]:
-    addresses = {"type": "host-local", "subnet": POD_NETWORK, "routes": [{"dst": "0.0.0.0/0"}]}
+def containerd(node: Node) -> list[str]:
+    addresses = {"type": "host-local", "subnet": node.pod_network, "routes": [{"dst": "0.0.0.0/0"}]}
     bridge = {"type": "bridge", "bridge": "cni0", "isGateway": True, "hairpinMode": True, "ipam": addresses}
-    (STATE / "cni").mkdir()
+    (node.state / "cni").mkdir(exist_ok=True)
     network = {"cniVersion": "1.0.0", "name": "pods", "plugins": [bridge]}
-    (STATE / "cni" / "pods.conflist").write_text(json.dumps(network))
+    (node.state / "cni" / "pods.conflist").write_text(json.dumps(network))
+    for host in (REGISTRY, SPARE_REGISTRY):
+        folder = node.state / "registries" / host
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / "hosts.toml").write_text(f'server = "http://{host}"\n[host."http://{host}"]\n')
+    # containerd 1.6 reads no later version of this file, and 2.x converts it.
     # Without CAP_SYS_RESOURCE no OOM score can be lowered, here or in the kubelet and kube-proxy.
-    (STATE / "containerd.toml").write_text(f"""
+    (node.state / "containerd.toml").write_text(f"""
         version = 2
-        root = "{STATE}/containerd"
+        root = "{node.state}/containerd"
         [plugins."io.containerd.internal.v1.opt"]
-        path = "{STATE}/opt"
+        path = "{node.state}/opt"
         [plugins."io.containerd.grpc.v1.cri"]
         sandbox_image = "{REGISTRY}/pause:latest"
         restrict_oom_score_adj = true
         disable_apparmor = true
-        cni = {{bin_dir = "{tools.DEBIAN}/usr/lib/cni", conf_dir = "{STATE}/cni"}}
-        registry.mirrors."{REGISTRY}".endpoint = ["http://{REGISTRY}"]
-        registry.mirrors."{SPARE_REGISTRY}".endpoint = ["http://{SPARE_REGISTRY}"]
+        cni = {{bin_dir = "{tools.DEBIAN}/usr/lib/cni", conf_dir = "{node.state}/cni"}}
+        registry.config_path = "{node.state}/registries"
     """)
-    return _command(tools.unpacked("containerd"), {"config": STATE / "containerd.toml"})
+    return _command(tools.unpacked("containerd"), {"config": node.state / "containerd.toml"})
 
 
 def etcd() -> list[str]:
@@ -81,7 +85,7 @@ def etcd() -> list[str]:
 
 
 def audit_policy() -> Path:
-    return _write("audit-policy.yaml", _AUDIT_POLICY)
+    return _write(STATE / "audit-policy.yaml", _AUDIT_POLICY)
 
 
 def api_server(audit_feed: Flags | None = None) -> list[str]:
@@ -108,7 +112,7 @@ def api_server(audit_feed: Flags | None = None) -> list[str]:
     return _command("kube-apiserver", {**flags, **(audit_feed or {})})
 
 
-def controller_manager() -> list[str]:
+def controller_manager(nodes: int) -> list[str]:
     flags = {
         "service-account-private-key-file": PKI / "tokens.key",
         "root-ca-file": CA,
@@ -116,8 +120,9 @@ def controller_manager() -> list[str]:
         "flex-volume-plugin-dir": "/run/volume-plugins",
         "kube-api-qps": 200,
         "kube-api-burst": 300,
-        # The only node has nowhere to send its pods, so a busy machine must not make it look lost.
-        "node-monitor-grace-period": "5m",
+        # A lone node has nowhere to send its pods, so a busy machine must not make it look lost.
+        # Among several, with a heartbeat each 10 s and a check each 5 s, a loss shows after 22 to 37 s.
+        "node-monitor-grace-period": "5m" if nodes == 1 else "32s",
     }
     return _command("kube-controller-manager", {**_lone_controller(), **flags})
 
@@ -126,7 +131,7 @@ def scheduler() -> list[str]:
     return _command("kube-scheduler", _lone_controller())
 
 
-def kubelet() -> list[str]:
+def kubelet(node: Node) -> list[str]:
     config = {
         "apiVersion": "kubelet.config.k8s.io/v1beta1",
         "kind": "KubeletConfiguration",
@@ -137,6 +142,7 @@ def kubelet() -> list[str]:
         "clusterDNS": ["127.0.0.1"],
         "containerRuntimeEndpoint": "unix:///run/containerd/containerd.sock",
         "evictionHard": {"nodefs.available": "0%", "imagefs.available": "0%", "nodefs.inodesFree": "0%"},
+        "failCgroupV1": False,  # true from 1.35 on; 1.30 warns of an unknown field
         "failSwapOn": False,
         "featureGates": {"KubeletInUserNamespace": True},
         "imageGCHighThresholdPercent": 100,
@@ -148,18 +154,20 @@ def kubelet() -> list[str]:
         "volumePluginDir": "/run/volume-plugins",
     }
     flags = {
-        "config": _write("kubelet.yaml", config),
-        "kubeconfig": PKI / "kubelet.conf",
-        "node-ip": NODE_IP,
+        "config": _write(node.state / "kubelet.yaml", config),
+        "kubeconfig": credentials.for_kubelet(node),
+        "node-ip": node.address,
         "housekeeping-interval": "60s",
     }
     return _command("kubelet", flags)
 
 
-def proxy() -> list[str]:
+def proxy(node: Node) -> list[str]:
     flags = {
-        "kubeconfig": KUBECONFIG,
-        "bind-address": NODE_IP,
+        "kubeconfig": credentials.for_proxy(node),
+        "bind-address": node.address,
+        # Without br_netfilter, an answer from a Service's pod on the same bridge would bypass the NAT.
+        "masquerade-all": not Path("/proc/sys/net/bridge").exists(),
         "oom-score-adj": 0,
         "conntrack-max-per-core": 0,
         "conntrack-tcp-timeout-established": 0,
@@ -176,6 +184,6 @@ def _command(program: str | Path, flags: Flags) -> list[str]:
     return [str(program), *(f"--{name}={value}" for name, value in flags.items())]
 
 
-def _write(name: str, config: Mapping[str, object]) -> Path:
-    (STATE / name).write_text(yaml.safe_dump(config))
-    return STATE / name
+def _write(file: Path, config: Mapping[str, object]) -> Path:
+    file.write_text(yaml.safe_dump(config))
+    return file

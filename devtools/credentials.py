@@ -6,10 +6,11 @@ from pathlib import Path
 
 import yaml
 
-from devtools.layout import API_SERVER, API_SERVICE_IP, KUBECONFIG, NODE_IP, NODE_NAME, PKI
+from devtools.layout import API_SERVER, API_SERVICE_IP, KUBECONFIG, NODE_IP, PKI, Node
 from devtools.shell import run
 
 CA = PKI / "ca.crt"
+_FROM_ANY_NODE = f"https://{NODE_IP}:6443"
 _NEW_KEY = ["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes"]
 
 
@@ -20,7 +21,17 @@ def create() -> None:
     issue("apiserver", "/CN=kube-apiserver/O=system:masters", "-addext", f"subjectAltName={names}")
     run("openssl", "genrsa", "-out", PKI / "tokens.key", "2048")
     write_kubeconfig(KUBECONFIG, issue("admin", "/CN=admin/O=system:masters"))
-    write_kubeconfig(PKI / "kubelet.conf", issue("kubelet", f"/CN=system:node:{NODE_NAME}/O=system:nodes"))
+
+
+def for_kubelet(node: Node) -> Path:
+    login = issue(node.name, f"/CN=system:node:{node.name}/O=system:nodes")
+    write_kubeconfig(node.state / "kubelet.conf", login, server=_FROM_ANY_NODE)
+    return node.state / "kubelet.conf"
+
+
+def for_proxy(node: Node) -> Path:
+    write_kubeconfig(node.state / "kube-proxy.conf", user("admin"), server=_FROM_ANY_NODE)
+    return node.state / "kube-proxy.conf"
 
 
 def issue(name: str, subject: str, *options: str) -> dict[str, str]:
@@ -37,8 +48,10 @@ def user(name: str) -> dict[str, str]:
     }
 
 
-def write_kubeconfig(path: Path, login: Mapping[str, str], namespace: str = "default") -> None:
-    cluster = {"server": API_SERVER, "certificate-authority-data": _encoded(CA)}
+def write_kubeconfig(
+    path: Path, login: Mapping[str, str], namespace: str = "default", *, server: str = API_SERVER
+) -> None:
+    cluster = {"server": server, "certificate-authority-data": _encoded(CA)}
     config = {
         "apiVersion": "v1",
         "kind": "Config",

@@ -10,9 +10,8 @@ from pathlib import Path
 
 from devtools import credentials, registry
 from devtools.layout import CHECKOUT, REGISTRY
-from devtools.narration import quietly, shell_in, show, show_when, tell, watching
+from devtools.narration import own_namespace, quietly, shell_in, show, show_when, tell, watching
 
-_OWN_NAMESPACE = "kubectl config view --minify -o jsonpath={..namespace}"
 PODS = "kubectl get pods -L podshed.dev/session"
 WEB = f"""\
 apiVersion: apps/v1
@@ -102,7 +101,7 @@ def render() -> None:
 
 def actions() -> None:
     _copy_example("actions")
-    quietly(f"sed -i 's/namespace: shop/namespace: {quietly(_OWN_NAMESPACE)}/' actions/*.yaml")
+    quietly(f"sed -i 's/namespace: shop/namespace: {own_namespace()}/' actions/*.yaml")
     tell("A namespace opts in, and says which of its service accounts actions may run as.")
     show("kubectl apply -f actions/opt-in.yaml")
     tell("This action creates a Job and waits for its outcome, in a pod of its own under that account.")

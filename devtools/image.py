@@ -2,6 +2,7 @@
 
 import hashlib
 import shutil
+import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
@@ -10,10 +11,17 @@ from pathlib import Path
 from devtools import base_image, locks, registry, tools
 from devtools.layout import CACHE, CHECKOUT, REGISTRY
 from devtools.shell import DevError, run, say
+from devtools.waits import wait_for
 
 INPUTS = ["Dockerfile", "LICENSE", "deploy/argocd/plugin.yaml", "pyproject.toml", "requirements.txt"]
 BUILD_REQUIREMENTS = ["hatchling", "editables"]
 STORAGE = CACHE / "images"
+# Its mounts stay in a namespace of its own, so a killed build leaves none behind.
+_BUILDAH = [
+    *("unshare", "--mount", "buildah"),
+    *(f"--root={STORAGE}/layers", f"--runroot={STORAGE}/run", "--storage-driver=overlay"),
+]
+_LONGEST_STEP = 900  # seconds; pip is silent while it compiles
 # zstd takes half the CPU of gzip.
 _PUSH = ["push", "--quiet", "--tls-verify=false", "--compression-format=zstd", "--compression-level=1"]
 
@@ -85,12 +93,34 @@ def _build(target: str, context: Path, tag: str) -> None:
         "TOOLS_IMAGE": tools_image,
     }
     say(f"building the image ({target})")
-    _buildah(
+    _run_steps(
         *("bud", "--layers", "--isolation=chroot", "--pull-never", f"--target={target}", f"--tag={tag}"),
         f"--volume={download_wheels()}:{base_image.WHEELS}:ro",
         *(f"--build-arg={name}={value}" for name, value in arguments.items()),
         str(context),
     )
+
+
+def _run_steps(*arguments: str) -> None:
+    """Run buildah, with each line that it prints as progress."""
+    with (
+        tempfile.NamedTemporaryFile("w") as log,
+        subprocess.Popen(
+            [*_BUILDAH, *arguments], stdin=subprocess.DEVNULL, stdout=log, stderr=log
+        ) as buildah,
+    ):
+        output = Path(log.name).read_text
+        try:
+            wait_for(
+                "the image",
+                lambda: buildah.poll() is not None,
+                patience=_LONGEST_STEP,
+                progress=lambda: filter(None, output().splitlines()),
+            )
+        finally:
+            buildah.terminate()
+        if buildah.returncode:
+            raise DevError(f"the image's build failed:\n{output()[-4000:]}")
 
 
 def _local_image(tag: str, fill: Callable[[Path], None]) -> str:
@@ -108,6 +138,4 @@ def _local_image(tag: str, fill: Callable[[Path], None]) -> str:
 
 
 def _buildah(*arguments: str) -> str:
-    # Its mounts stay in a namespace of its own, so a killed build leaves none behind.
-    storage = [f"--root={STORAGE}/layers", f"--runroot={STORAGE}/run", "--storage-driver=overlay"]
-    return run("unshare", "--mount", "buildah", *storage, *arguments)
+    return run(*_BUILDAH, *arguments)

@@ -6,11 +6,13 @@ import subprocess
 import sys
 import tempfile
 import textwrap
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from devtools.shell import DevError, run, wait_for
+from devtools import milestones
+from devtools.shell import DevError, run
+from devtools.waits import wait_for
 
 
 def tell(text: str) -> None:
@@ -32,7 +34,9 @@ def show(command: str, *, expect: str = "", fails: bool = False) -> str:
 def show_when(command: str, pattern: str) -> str:
     """Repeat a command until its output matches, and show that output."""
     _prompt(command)
-    found = wait_for(f"{pattern!r} from `{command}`", lambda: re.search(pattern, _shell(command).stdout))
+    found = wait_for(
+        f"`{command}` to show the change", lambda: _match(pattern, _shell(command).stdout), progress=_events
+    )
     print(found.string, end="", flush=True)
     return found.string
 
@@ -65,7 +69,11 @@ def watching(command: str) -> Iterator[Callable[[str], None]]:
 
         def show_line(pattern: str) -> None:
             _prompt(f"{command} --watch")
-            line = wait_for(f"{pattern!r} from `{command}`", lambda: re.search(f".*{pattern}.*\n", seen()))
+            line = wait_for(
+                f"`{command}` to show the change",
+                lambda: _match(f".*{pattern}.*\n", seen()),
+                progress=_events,
+            )
             print(seen().splitlines()[0], line[0], sep="\n", end="", flush=True)
 
         try:
@@ -78,6 +86,20 @@ def watching(command: str) -> Iterator[Callable[[str], None]]:
 
 def quietly(command: str) -> str:
     return run("sh", "-c", command).strip()
+
+
+def own_namespace() -> str:
+    return quietly("kubectl config view --minify -o jsonpath={..namespace}")
+
+
+def _events() -> Iterable[str]:
+    return milestones.in_events(own_namespace())()
+
+
+def _match(pattern: str, output: str) -> re.Match[str]:
+    if found := re.search(pattern, output):
+        return found
+    raise DevError(f"the demo looked for {pattern!r} in:\n{output}")
 
 
 def _shell(command: str) -> subprocess.CompletedProcess[str]:

@@ -1,4 +1,4 @@
-"""The cluster's first process. It seals itself off, then keeps every program in components/ running.
+"""A node's first process. It seals itself off, then keeps every program in components/ running.
 
 When it ends, the kernel ends everything in its PID namespace, and the network and the mounts go too.
 """
@@ -11,15 +11,11 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from devtools import cgroups, processes
-from devtools.layout import LOGS, NODE_IP, NODE_NAME, POD_NETWORK, SERVICE_NETWORK, STATE
+from devtools import cgroups, network, processes
+from devtools.layout import Node
 from devtools.shell import run
 
-COMPONENTS = STATE / "components"
-PID_FILE = STATE / "node.pid"
-CGROUPS_FILE = STATE / "cgroups.json"
-SEALED_FILE = STATE / "sealed"
-NAMESPACES = ["--net", "--pid", "--mount", "--cgroup", "--uts", "--ipc"]
+NAMESPACES = ["--net", "--pid", "--mount", "--uts", "--ipc"]
 
 # The kubelet would change these for the whole machine, so it is shown the values that it wants.
 KERNEL_SETTINGS = {
@@ -32,24 +28,18 @@ KERNEL_SETTINGS = {
 }
 
 
-def enter_namespaces() -> None:
+def enter_namespaces(node: Node) -> None:
     # Noted by the process itself: whoever started it may be killed before they could.
     own = processes.find(os.getpid())
     assert own is not None
-    PID_FILE.write_text(f"{own.pid} {own.started}")
-    cgroups.create_and_join([Path(path) for path in json.loads(CGROUPS_FILE.read_text())])
-    again = [sys.executable, "-m", "devtools.node"]
-    os.execvp("unshare", ["unshare", *NAMESPACES, "--fork", "--kill-child", "--mount-proc", *again])
+    node.pid_file.write_text(f"{own.pid} {own.started}")
+    cgroups.create_and_join([Path(path) for path in json.loads(node.cgroups_file.read_text())])
+    os.execvp("unshare", ["unshare", *NAMESPACES, "--fork", "--kill-child", "--mount-proc", *sys.orig_argv])
 
 
-def seal() -> None:
-    socket.sethostname(NODE_NAME)
-    run("ip", "link", "set", "lo", "up")
-    run("ip", "link", "add", "cni0", "address", "02:00:0a:f4:00:01", "type", "bridge")
-    run("ip", "address", "add", f"{NODE_IP}/{POD_NETWORK.split('/')[1]}", "dev", "cni0")
-    run("ip", "link", "set", "cni0", "up")
-    run("ip", "route", "add", SERVICE_NETWORK, "dev", "cni0")  # and no route out
-
+def seal(node: Node) -> None:
+    socket.sethostname(node.name)
+    network.create_pod_bridge(node)
     v2 = cgroups.is_v2()
     run("mount", "-t", "sysfs", "sysfs", "/sys")
     cgroups.mount_own_view(v2)
@@ -60,15 +50,18 @@ def seal() -> None:
         stand_in.write_text(f"{value}\n")
         run("mount", "--bind", stand_in, f"/proc/sys/{setting}")
     run("mount", "--make-rshared", "/")
-    SEALED_FILE.touch()
+    node.sealed_file.touch()
 
 
-def supervise() -> None:
+def supervise(node: Node) -> None:
     running: dict[int, Path] = {}
     while True:
-        for file in set(COMPONENTS.glob("*.json")) - set(running.values()):
-            command = json.loads(file.read_text())
-            log = str(LOGS / f"{file.stem}.log")
+        for file in set(node.components.glob("*.json")) - set(running.values()):
+            try:
+                command = json.loads(file.read_text())
+            except FileNotFoundError:  # stopped just now
+                continue
+            log = str(node.logs / f"{file.stem}.log")
             output = [
                 (os.POSIX_SPAWN_OPEN, 1, log, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o644),
                 (os.POSIX_SPAWN_DUP2, 1, 2),
@@ -81,8 +74,9 @@ def supervise() -> None:
 
 
 if __name__ == "__main__":
+    this = Node(int(sys.argv[1]))
     if os.getpid() != 1:
-        enter_namespaces()
-    os.chdir(STATE)
-    seal()
-    supervise()
+        enter_namespaces(this)
+    os.chdir(this.state)
+    seal(this)
+    supervise(this)

@@ -27,7 +27,7 @@ def push(name: str, files: Mapping[str, Content], config: Mapping[str, object]) 
     reference = f"{REGISTRY}/{name if ':' in name else name + ':latest'}"
     layer = _tar(files)
     description = {
-        "architecture": run("dpkg", "--print-architecture").strip(),
+        "architecture": tools.architecture(),
         "os": "linux",
         "config": config,
         "rootfs": {"type": "layers", "diff_ids": [f"sha256:{hashlib.sha256(layer).hexdigest()}"]},

@@ -6,15 +6,17 @@ import shutil
 import subprocess
 from collections.abc import Mapping
 
-from devtools import audit_feed, objects
+from devtools import audit_feed, milestones, objects
 from devtools.api import Object
 from devtools.layout import ARGOCD_NAMESPACE, CHECKOUT, NAMESPACE, REGISTRY, RELEASE, STATE
-from devtools.shell import DevError, run, say, wait_for
+from devtools.shell import DevError, run, say
+from devtools.waits import PATIENCE, wait_for
 
 # The chart and values as of the last ./dev up, which belong with the image built then.
 SHIPPED = STATE / "release"
 CHART = SHIPPED / "chart"
 _APPLIED = STATE / "applied"
+_EVENTS = milestones.in_events(NAMESPACE)
 
 
 def ship(image: str) -> None:
@@ -64,7 +66,7 @@ def apply(values: Mapping[str, object] | None = None) -> None:
 
 
 def wait_until_rolled_out(
-    timeout: float = 180, *, unless_crashing_but_for: list[Object] | None = None
+    patience: float = PATIENCE, *, unless_crashing_but_for: list[Object] | None = None
 ) -> None:
     """Given the pods from before an upgrade, this gives up as soon as a newer one keeps crashing."""
 
@@ -76,19 +78,21 @@ def wait_until_rolled_out(
         return any(c["restartCount"] > 1 for status in new for c in status.get("containerStatuses", []))
 
     try:
-        wait_for("podshed's pods to be ready", lambda: _is_rolled_out() or crashing(), timeout)
+        wait_for(
+            "podshed's pods to be ready", lambda: _is_rolled_out() or crashing(), patience, progress=_EVENTS
+        )
         if crashing():
             raise DevError("podshed's new pods keep crashing")
     except DevError as error:
         raise DevError(f"{error}\n{describe()}") from None
 
 
-def wait_until_working(timeout: float = 180) -> None:
+def wait_until_working(patience: float = PATIENCE) -> None:
     """Wait until the evicter leads, and an exec is recorded."""
-    wait_until_rolled_out(timeout)
+    wait_until_rolled_out(patience)
     try:
-        wait_for("an evicter to lead", lambda: leader("evicter"), timeout)
-        _wait_until_recording(timeout)
+        wait_for("an evicter to lead", lambda: leader("evicter"), patience, progress=_EVENTS)
+        _wait_until_recording(patience)
     except DevError as error:
         raise DevError(f"{error}\n{describe()}") from None
 
@@ -134,7 +138,7 @@ def _is_rolled_out() -> bool:
     return bool(deployments) and not any("deletionTimestamp" in pod["metadata"] for pod in pods())
 
 
-def _wait_until_recording(timeout: float) -> None:
+def _wait_until_recording(patience: float) -> None:
     # Admission sees an exec before the API server finds that the pod is on no node, so nothing need start.
     pod = {
         "apiVersion": "v1",
@@ -149,6 +153,6 @@ def _wait_until_recording(timeout: float) -> None:
         return run("kubectl", "get", name, r"--output=jsonpath={.metadata.labels.podshed\.dev/session}")
 
     try:
-        wait_for("the recorder to mark a pod", marked, timeout)
+        wait_for("the recorder to mark a pod", marked, patience, progress=_EVENTS)
     finally:
         run("kubectl", "delete", name, "--wait=false", "--ignore-not-found")

@@ -1,16 +1,13 @@
-"""Running programs and waiting for conditions, with failures that say what happened."""
+"""Running programs, with failures that say what happened."""
 
 import shlex
 import subprocess
 import sys
-import time
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TypeVar
 
-T = TypeVar("T")
 Argument = str | Path
 
 
@@ -43,19 +40,3 @@ def beside(work: Callable[[], object]) -> Iterator[None]:
         doing = pool.submit(work)
         yield
         doing.result()
-
-
-def wait_for(what: str, probe: Callable[[], T | None], timeout: float = 180) -> T:
-    """Return the probe's first true result. A command that fails counts as "not yet"."""
-    started = time.monotonic()
-    while True:
-        cause = ""
-        try:
-            if result := probe():
-                return result
-        except DevError as error:
-            cause = f": {error}"
-        waited = time.monotonic() - started
-        if waited > timeout:
-            raise DevError(f"waited {timeout:.0f} s for {what}{cause}")
-        time.sleep(min(0.2 + waited / 10, 1.5))

@@ -3,6 +3,7 @@
 import os
 import shutil
 import tempfile
+from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
 
@@ -84,14 +85,24 @@ def unpacked(program: str) -> Path:
     return Path(found)
 
 
+@cache
+def architecture() -> str:
+    """As Debian and image registries spell it: amd64 or arm64."""
+    return run("dpkg", "--print-architecture").strip()
+
+
 def _install_debian_packages() -> None:
+    has_venv = any(Path("/usr/lib").glob("python3.*/ensurepip/__init__.py"))  # for the base image
+    install_from_debian(INSTALLED, also=[] if has_venv else ["python3-venv"])
+
+
+def install_from_debian(programs: Mapping[str, str], also: Sequence[str] = ()) -> None:
+    """Install each package whose program is missing."""
     if not shutil.which("apt-get"):
         raise DevError("the local cluster needs Debian or Ubuntu: there is no apt-get here")
     path = f"{os.environ.get('PATH', '')}:{SYSTEM_PATH}"
-    missing = [package for package, program in INSTALLED.items() if not shutil.which(program, path=path)]
-    if not list(Path("/usr/lib").glob("python3.*/ensurepip/__init__.py")):
-        missing.append("python3-venv")  # for the base image
-    if missing:
+    missing = [package for package, program in programs.items() if not shutil.which(program, path=path)]
+    if missing := [*missing, *also]:
         say(f"installing from Debian: {' '.join(missing)}")
         _update_package_lists()
         environment = {**os.environ, "DEBIAN_FRONTEND": "noninteractive"}

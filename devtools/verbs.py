@@ -11,27 +11,36 @@ import sys
 from pathlib import Path
 from typing import NoReturn
 
-from devtools import audit_feed, checks, cluster, demo, image, locks, release, tools
-from devtools.layout import CHECKOUT, CLUSTER_NAME, STATE, VENV_BIN
+from devtools import audit_feed, checks, cluster, demo, image, locks, release, tools, workers
+from devtools.layout import CHECKOUT, CLUSTER_NAME, MAX_NODES, STATE, VENV_BIN
 from devtools.shell import DevError, beside, say
 
 
 def up(
-    *, kubernetes: str | None = None, audit: bool = False, cluster_only: bool = False, for_tests: bool = True
+    *,
+    kubernetes: str | None = None,
+    nodes: int = 1,
+    audit: bool = False,
+    cluster_only: bool = False,
+    for_tests: bool = True,
 ) -> None:
-    """Once podshed is installed, this process is on the cluster's network."""
+    """Afterwards this process is on the cluster's network."""
     # As pip does for a wheel. Where Python may write no bytecode, each command would compile podshed anew.
     compileall.compile_dir(CHECKOUT / "src", quiet=2)
     _become_root()
     os.umask(0o022)  # files end up in images, which other users run
     with locks.only_one(f"{CLUSTER_NAME}.cluster"):
         cluster.ensure(kubernetes or os.environ.get("DEV_KUBERNETES"))
+    if not cluster_only:
+        with beside(image.download_wheels):
+            if for_tests:
+                tools.install_for_tests()
+    cluster.enter()
+    if not workers.is_sized(nodes):
+        with locks.installation().hold(exclusive=True):
+            workers.resize(nodes)
     if cluster_only:
         return
-    with beside(image.download_wheels):
-        if for_tests:
-            tools.install_for_tests()
-    cluster.enter()
     # Tests may go on through a rolling upgrade, but not through a restart of the API server.
     with locks.installation().hold(exclusive=False):
         restarts = audit != audit_feed.is_on()
@@ -142,6 +151,8 @@ def _parser() -> argparse.ArgumentParser:
     start.add_argument("--audit", action="store_true", help="feed the recorder the API server's audit events")
     start.add_argument("--cluster-only", action="store_true", help="build and install nothing")
     start.add_argument("--kubernetes", metavar="VERSION", help=f"default: {tools.DEFAULT_KUBERNETES}")
+    sizes = range(1, MAX_NODES + 1)
+    start.add_argument("--nodes", type=int, choices=sizes, default=1, metavar="N", help="default: 1")
     verbs.add_parser("run", help="run a command on the cluster's network, as its admin")
     verbs.add_parser("bench", help="measure the figures in docs/performance.md")
     stop = verbs.add_parser("down", help="remove the cluster")
@@ -165,7 +176,12 @@ def main() -> None:
             case "demo":
                 play_demo(options.part)
             case "up":
-                up(kubernetes=options.kubernetes, audit=options.audit, cluster_only=options.cluster_only)
+                up(
+                    kubernetes=options.kubernetes,
+                    nodes=options.nodes,
+                    audit=options.audit,
+                    cluster_only=options.cluster_only,
+                )
             case "down":
                 down(purge=options.purge)
     except DevError as error:

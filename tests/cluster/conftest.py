@@ -7,12 +7,13 @@ import pytest
 from devtools import image, release, tools
 from tests.cluster.harness.installation import changing, using
 from tests.cluster.harness.namespace import own_namespace
+from tests.cluster.harness.nodes import several_nodes
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
-        if {"installation", "module_installation"} & set(item.fixturenames):
+        if {"installation", "module_installation", "module_nodes"} & set(item.fixturenames):
             item.add_marker(pytest.mark.exclusive)
 
 
@@ -39,6 +40,12 @@ def _at_both_scopes(name, manager):
 cluster, module_cluster = _at_both_scopes("cluster", own_namespace)
 podshed, module_podshed = _at_both_scopes("podshed", using)
 installation, module_installation = _at_both_scopes("installation", changing)
+
+
+@pytest.fixture(scope="module")
+def module_nodes():
+    with several_nodes() as nodes:
+        yield nodes
 
 
 @pytest.fixture(scope="session")

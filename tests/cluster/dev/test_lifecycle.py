@@ -49,12 +49,14 @@ def test_up_recovers_from_a_killed_start_and_down_leaves_nothing_behind(spare):
     half_started = spare.processes()
     assert "Start it with ./dev up" in spare.dev("run", "true", check=False).stderr
 
-    spare.dev("up", "--cluster-only")
+    spare.dev("up", "--cluster-only", "--nodes=2")
     assert not [process for process in half_started if process.is_alive()]
-    spare.dev("run", "kubectl", "run", "idle", f"--image={BUSYBOX}", "--", "sleep", "1000")
+    on_worker = '--overrides={"spec": {"nodeName": "node2"}}'
+    spare.dev("run", "kubectl", "run", "idle", f"--image={BUSYBOX}", on_worker, "--", "sleep", "1000")
     wait_until(lambda: any(process.name == "sleep" for process in spare.processes()))
     assert "Run ./dev down first" in spare.dev("up", "--kubernetes=1.1", check=False).stderr
-    cgroups = [Path(path) for path in json.loads((spare.state / "cgroups.json").read_text())]
+    files = [spare.state / "cgroups.json", spare.state / "workers/node2/cgroups.json"]
+    cgroups = [Path(path) for file in files for path in json.loads(file.read_text())]
     assert all(cgroup.exists() for cgroup in cgroups)
 
     spare.dev("down")
@@ -64,6 +66,7 @@ def test_up_recovers_from_a_killed_start_and_down_leaves_nothing_behind(spare):
     assert kernel_settings() == settings
 
 
-def test_a_bad_version_or_cluster_name_is_refused_by_name(spare):
+def test_a_bad_version_node_count_or_cluster_name_is_refused_by_name(spare):
     assert "'latest' isn't a Kubernetes version" in spare.dev("up", "--kubernetes=latest", check=False).stderr
+    assert "--nodes: invalid choice" in spare.dev("up", "--nodes=0", check=False).stderr
     assert "DEV_CLUSTER" in run(DEV, "down", env={"DEV_CLUSTER": f"{spare.name}/x"}, check=False).stderr

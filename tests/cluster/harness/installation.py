@@ -11,8 +11,8 @@ from contextlib import ExitStack, contextmanager
 
 from prometheus_client.parser import text_string_to_metric_families
 
-from devtools import audit_feed, cluster, components, locks, release
-from devtools.layout import NAMESPACE, STATE
+from devtools import audit_feed, cluster, components, hosts, locks, release, workers
+from devtools.layout import FIRST_NODE, NAMESPACE, NODE_NAME, STATE
 from tests.cluster.harness.namespace import Cluster, name_of
 from tests.cluster.harness.node import process_of
 from tests.cluster.harness.waiting import PATIENCE, wait_until
@@ -37,6 +37,7 @@ def changing():
         installation = Installation(cleanup)
         if not Installation.depth:
             if _DISTURBED.exists():
+                workers.resize(1)
                 installation.restore()
             _DISTURBED.touch()
             cleanup.callback(_DISTURBED.unlink)
@@ -135,7 +136,8 @@ class Installation(Release):
         """Under the feed's own policy, audit_log() has no evictions or other writes, unless asked for."""
         audit_feed.switch(on)
         policy = f"--audit-policy-file={components.audit_policy()}"
-        if with_writes and on and cluster.configure([*cluster.command_of("kube-apiserver"), policy]):
+        command = [*hosts.command_of(FIRST_NODE, "kube-apiserver"), policy]
+        if with_writes and on and hosts.configure(FIRST_NODE, command):
             self.restart("kube-apiserver")
 
     def scale(self, component, replicas):
@@ -163,9 +165,9 @@ class Installation(Release):
         finally:
             process.signal(signal.SIGCONT)
 
-    def restart(self, program):
+    def restart(self, program, node=NODE_NAME):
         """kill -9 "kube-apiserver", "kubelet" or "containerd", and wait until it is back."""
-        cluster.restart(program)
+        cluster.restart(program, hosts.named(node))
 
     def restore(self):
         """Put back values, replicas and the audit feed, and lift a pause or a brake."""

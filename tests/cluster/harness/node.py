@@ -1,13 +1,15 @@
-"""What can be seen and done on the node itself."""
+"""What can be seen and done on the nodes themselves."""
 
 import json
 from datetime import datetime
 
-from devtools import processes
-from devtools.cluster import node_path
-from devtools.layout import AUDIT_LOG
+from devtools import hosts, processes
+from devtools.layout import AUDIT_LOG, NODE_NAME
 
-__all__ = ["audit_log", "evictions", "node_path", "process_of"]
+
+def node_path(path, node=NODE_NAME):
+    """Where a file of the node, such as /var/log/pods, can be read from outside."""
+    return hosts.path(hosts.named(node), path)
 
 
 def audit_log(namespace=None, subresource=None):
@@ -33,7 +35,7 @@ def evictions(namespace):
 
 
 def process_of(pod, container=None):
-    """The main process of a container, by default the pod's first."""
+    """The main process of a container, by default the pod's first, on whichever node it runs."""
     container = container or pod["spec"]["containers"][0]["name"]
     statuses = {status["name"]: status for status in pod["status"].get("containerStatuses", [])}
     container_id = statuses.get(container, {}).get("containerID")

@@ -1,0 +1,37 @@
+"""Signs that the cluster is getting somewhere, for wait_for's `progress`."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from devtools import api
+from devtools.waits import Progress
+
+# As in: I0102 15:04:05.123456 17 server.go:529] "Kubelet version"
+_KLOG = re.compile(r'(?m)^I\d{4} \S+ +\d+ \S+\] "?([A-Za-z][A-Za-z ,-]+)')
+
+
+def in_logs(*logs: Path) -> Progress:
+    """How each line starts, which leaves out times, ids and whatever else differs when a step is repeated."""
+
+    def lines() -> Iterator[str]:
+        for log in logs:
+            with suppress(FileNotFoundError):
+                messages = _KLOG.findall(log.read_text(errors="replace"))
+                yield from (f"{log.stem}: {message.strip()}" for message in messages)
+
+    return lines
+
+
+def in_events(namespace: str) -> Progress:
+    """Such as a pod's Scheduled, Pulled and Started. A warning is no progress."""
+
+    def events() -> Iterator[str]:
+        path = f"/api/v1/namespaces/{namespace}/events?fieldSelector=type=Normal"
+        items = (api.request("GET", path) or {})["items"]
+        for event in sorted(items, key=lambda event: int(event["metadata"]["resourceVersion"])):
+            about = event["involvedObject"]
+            yield f"{event['reason']} {about['kind'].lower()}/{about['name']}"
+
+    return events
