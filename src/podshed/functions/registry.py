@@ -18,9 +18,10 @@ import msgspec
 from podshed.errors import PodshedError
 from podshed.functions.logins import Login
 from podshed.functions.references import DOCKER_HUB, Reference
+from podshed.inputs.proxy import BadProxy
 from podshed.inputs.retry_after import next_wait, retry_after
 from podshed.inputs.tls import system_context
-from podshed.inputs.web import LOOPBACK, cause_of, proxy_for, read_body
+from podshed.inputs.web import LOOPBACK, cause_of, read_body, through_proxy
 
 MAX_DOCUMENT_BYTES = 4 * 2**20
 _TIMEOUT = aiohttp.ClientTimeout(total=15, sock_connect=5)
@@ -176,7 +177,7 @@ class Repository:
         options["ssl"] = system_context()
         try:
             async with self._http.request(
-                method, url, headers=headers, timeout=_TIMEOUT, proxy=proxy_for(url), **options
+                method, url, headers=headers, timeout=_TIMEOUT, middlewares=[through_proxy], **options
             ) as response:
                 if (asked := retry_after(response.status, response.headers, datetime.now(UTC))) is not None:
                     self._throttled_until, self._throttled_with = time.monotonic() + asked, response.status
@@ -187,7 +188,7 @@ class Repository:
         except aiohttp.ClientSSLError as error:
             hint = "For plain HTTP, use --insecure-registry; for a private CA, set SSL_CERT_FILE"
             raise Unreadable(f"can't reach the registry: {error}. {hint}") from error
-        except (aiohttp.ClientError, TimeoutError, ValueError) as error:
+        except (aiohttp.ClientError, TimeoutError, ValueError, BadProxy) as error:
             raise Unreadable(f"can't reach the registry: {cause_of(error)}") from error
 
 

@@ -17,9 +17,11 @@ from typing import Any, Generic, Literal, Self, TypeAlias, TypeVar
 
 import aiohttp
 import msgspec
+from yarl import URL
 
 from podshed import __version__
 from podshed.errors import PodshedError
+from podshed.inputs.proxy import parse_proxy
 from podshed.inputs.retry_after import next_wait, retry_after
 from podshed.inputs.web import cause_of, proxy_for
 from podshed.kube.config import Config
@@ -101,7 +103,12 @@ class Client:
     def __init__(self, config: Config) -> None:
         self.config = config
         self._credentials = Credentials(config)
-        self._proxy = config.proxy or proxy_for(config.server)
+        # As for kubectl, a proxy-url holds whatever NO_PROXY says, and for loopback too.
+        self._proxy = (
+            parse_proxy(config.proxy, "the kubeconfig's proxy-url")
+            if config.proxy
+            else proxy_for(config.server)
+        )
         self.http = aiohttp.ClientSession(
             # Watches and exec streams each hold a connection, so a limit could starve short requests.
             connector=aiohttp.TCPConnector(limit=0),
@@ -118,12 +125,12 @@ class Client:
     async def connection_options(self) -> dict[str, Any]:
         """The keyword arguments that authenticate a call of `self.http`, such as `ws_connect`."""
         headers, tls = await self._credentials.current()
-        return {
-            "headers": headers,
-            "ssl": tls,
-            "server_hostname": self.config.server_name,
-            "proxy": self._proxy,
-        }
+        options: dict[str, Any] = {"headers": headers, "ssl": tls, "server_hostname": self.config.server_name}
+        if self._proxy:
+            options |= {"proxy": self._proxy.url, "proxy_headers": self._proxy.headers}
+            if URL(self.config.server).scheme == "http":  # there is no tunnel, so the proxy reads the request
+                headers.extend(self._proxy.headers.items())
+        return options
 
     @asynccontextmanager
     async def stream(

@@ -1,28 +1,28 @@
 """`podshed audit send`: only the records that may bear on a session leave this machine."""
 
-import http.client
+import asyncio
 import select
-import socket
-import ssl
 import time
 from collections.abc import Callable, Iterator
-from contextlib import closing
-from io import FileIO
+from datetime import UTC, datetime
+from io import BytesIO, FileIO
 from pathlib import Path
-from urllib.parse import urlsplit
 
+import aiohttp
 import msgspec
+from yarl import URL
 
 from podshed.errors import PodshedError
+from podshed.inputs.retry_after import retry_after
 from podshed.inputs.tls import client_context
+from podshed.inputs.web import cause_of, proxy_for, through_proxy
 from podshed.sessions.audit.reading import Reading, Tally
 from podshed.sessions.audit.tokens import read_token
 from podshed.sessions.audit.unpacking import PIECE_BYTES
 
 _BATCH_RECORDS = 200
 _BATCH_BYTES = 1024 * 1024
-_CONNECT_SECONDS = 5
-_ANSWER_SECONDS = 35
+_TIMEOUT = aiohttp.ClientTimeout(total=120, sock_connect=5, sock_read=35)
 _PAUSES = (0.25, 0.5, 1, 2, 4)
 _ANSWER_BYTES = 2000
 
@@ -36,26 +36,29 @@ class Recorder:
 
     def __init__(self, url: str, token_file: Path, ca_file: Path | None, server_name: str = "") -> None:
         try:
-            parts = urlsplit(url)
-            self._address = (parts.hostname or "", parts.port or 443)
+            parts = URL(url)
         except ValueError as error:
             raise PodshedError(f"can't read the recorder's URL: {error}") from error
-        if parts.scheme != "https" or not parts.hostname or parts.username:
+        if parts.scheme != "https" or not parts.host or parts.user or parts.password:
             raise PodshedError("the recorder's URL must have the form https://HOST[:PORT]/audit")
-        self._url, self._path = url, parts.path if parts.path.strip("/") else "/audit"
-        self._server_name, self._token_file = server_name or parts.hostname, token_file
+        self._url, self._target = url, parts.with_path(parts.path if parts.path.strip("/") else "/audit")
+        self._server_name, self._token_file = server_name or None, token_file
         self._tls = client_context(ca_file)
+        self._asked_wait = 0.0
+        # A wrong setting is named now, and not when the first record comes.
         self._token()
+        proxy_for(self._target)
 
     def deliver(self, body: bytes) -> None:
         for pause in (*_PAUSES, None):
             try:
                 status, answer = self._post(body)
-            except ssl.SSLCertVerificationError as error:
-                cause = f"can't trust {self._url}: {error.verify_message.rstrip('.')}"
+            except aiohttp.ClientConnectorCertificateError as error:
+                fault = getattr(error.certificate_error, "verify_message", str(error.certificate_error))
+                cause = f"can't trust {self._url}: {fault.rstrip('.')}"
                 raise Undelivered(f"{cause}. Check --ca-file and --server-name.") from error
-            except (OSError, http.client.HTTPException) as error:
-                cause = f"can't reach {self._url}: {error}"
+            except (OSError, aiohttp.ClientError) as error:
+                cause = f"can't reach {self._url}: {cause_of(error)}"
             else:
                 if status == 200:
                     return
@@ -64,20 +67,31 @@ class Recorder:
                     raise Undelivered(cause)
             if pause is None:
                 raise Undelivered(f"{cause}. Sending the same records again is safe.")
-            time.sleep(pause)
+            time.sleep(max(pause, self._asked_wait))
 
     def _post(self, body: bytes) -> tuple[int, str]:
-        headers = {"Authorization": b"Bearer " + self._token(), "Content-Type": b"application/x-ndjson"}
-        # Connected by hand, because the address need not be the name in the certificate.
-        with (
-            socket.create_connection(self._address, _CONNECT_SECONDS) as plain,
-            closing(http.client.HTTPConnection(*self._address)) as connection,
+        self._asked_wait = 0.0
+        return asyncio.run(self._exchange(body))
+
+    async def _exchange(self, body: bytes) -> tuple[int, str]:
+        headers = {
+            "Authorization": f"Bearer {self._token().decode()}",
+            "Content-Type": "application/x-ndjson",
+        }
+        async with (
+            aiohttp.ClientSession(timeout=_TIMEOUT, middlewares=[through_proxy]) as http,
+            http.post(
+                self._target,
+                data=BytesIO(body),
+                headers=headers,
+                ssl=self._tls,
+                server_hostname=self._server_name,
+                allow_redirects=False,
+            ) as response,
         ):
-            connection.sock = self._tls.wrap_socket(plain, server_hostname=self._server_name)
-            connection.sock.settimeout(_ANSWER_SECONDS)
-            connection.request("POST", self._path, body, headers)
-            with connection.getresponse() as response:
-                return response.status, response.read(_ANSWER_BYTES).decode(errors="replace").strip()
+            self._asked_wait = retry_after(response.status, response.headers, datetime.now(UTC)) or 0.0
+            answer = await response.content.read(_ANSWER_BYTES)
+            return response.status, answer.decode(errors="replace").strip()
 
     def _token(self) -> bytes:
         """Read for each request, so that a sender that runs for months follows a rotation."""
