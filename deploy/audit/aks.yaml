@@ -15,6 +15,9 @@ metadata: {name: audit-forwarder, namespace: podshed}
 data:
   vector.yaml: |
     data_dir: /tmp
+    # Not variables: a key that was made from a file ends in a newline, which Vector can't take from one.
+    secret:
+      mounted: {type: directory, path: /etc/forwarder, remove_trailing_whitespace: true}
     sources:
       hub:
         type: kafka # Event Hubs speaks it from the Standard tier up
@@ -22,7 +25,11 @@ data:
         topics: [HUB]
         group_id: podshed
         tls: {enabled: true}
-        sasl: {enabled: true, mechanism: PLAIN, username: "$$ConnectionString", password: "${CONNECTION}"}
+        sasl:
+          enabled: true
+          mechanism: PLAIN
+          username: "\x24ConnectionString" # a dollar sign, whether or not Vector expands variables
+          password: "SECRET[mounted.connection]"
     transforms:
       ways_in:
         type: filter
@@ -33,7 +40,7 @@ data:
         type: http
         inputs: [ways_in]
         uri: https://podshed-recorder.podshed.svc/audit
-        auth: {strategy: bearer, token: "${TOKEN}"}
+        auth: {strategy: bearer, token: "SECRET[mounted.token]"}
         tls: {ca_file: /etc/forwarder/ca.crt}
         encoding: {codec: text}
         framing: {method: newline_delimited}
@@ -63,11 +70,6 @@ spec:
         - name: forwarder
           image: timberio/vector:0.45.0-distroless-libc
           args: [--config, /etc/forwarder/vector.yaml]
-          env:
-            - name: TOKEN
-              valueFrom: {secretKeyRef: {name: podshed-audit, key: token}}
-            - name: CONNECTION
-              valueFrom: {secretKeyRef: {name: event-hub, key: connection-string}}
           resources:
             requests: {cpu: 20m, memory: 128Mi}
             limits: {memory: 512Mi}
@@ -86,3 +88,5 @@ spec:
             sources:
               - configMap: {name: audit-forwarder}
               - secret: {name: podshed-tls, items: [{key: ca.crt, path: ca.crt}]}
+              - secret: {name: podshed-audit, items: [{key: token, path: token}]}
+              - secret: {name: event-hub, items: [{key: connection-string, path: connection}]}

@@ -20,6 +20,9 @@ metadata: {name: audit-forwarder, namespace: podshed}
 data:
   vector.yaml: |
     data_dir: /tmp
+    # Not variables: a key that was made from a file ends in a newline, which Vector can't take from one.
+    secret:
+      mounted: {type: directory, path: /etc/forwarder, remove_trailing_whitespace: true}
     sources:
       subscription:
         type: gcp_pubsub
@@ -30,7 +33,7 @@ data:
         type: http
         inputs: [subscription]
         uri: https://podshed-recorder.podshed.svc/audit
-        auth: {strategy: bearer, token: "${TOKEN}"}
+        auth: {strategy: bearer, token: "SECRET[mounted.token]"}
         tls: {ca_file: /etc/forwarder/ca.crt}
         encoding: {codec: text}
         framing: {method: newline_delimited}
@@ -60,9 +63,6 @@ spec:
         - name: forwarder
           image: timberio/vector:0.45.0-distroless-libc
           args: [--config, /etc/forwarder/vector.yaml]
-          env:
-            - name: TOKEN
-              valueFrom: {secretKeyRef: {name: podshed-audit, key: token}}
           resources:
             requests: {cpu: 20m, memory: 128Mi}
             limits: {memory: 512Mi}
@@ -81,3 +81,4 @@ spec:
             sources:
               - configMap: {name: audit-forwarder}
               - secret: {name: podshed-tls, items: [{key: ca.crt, path: ca.crt}]}
+              - secret: {name: podshed-audit, items: [{key: token, path: token}]}

@@ -11,10 +11,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from podshed.errors import PodshedError
+from podshed.marks.matching import command_matches
 from podshed.sessions.audit.intake import BODY_BYTES, read_body
 from podshed.sessions.audit.reading import Reading, Tally
 from podshed.sessions.audit.splitting import RECORD_CHARACTERS, split
 from podshed.sessions.audit.unpacking import TooLarge, pieces_of
+from podshed.sessions.opening import program_name
 from tests.unit.audit import samples
 from tests.unit.audit.samples import FORMS, SKIPPED, STARTED, aks, event_list, gke, lines, pretty
 from tests.unit.damage import damaged
@@ -99,6 +101,7 @@ def test_a_cut_line_costs_that_record_alone(length):
         {"message": "I0101 a line of another log"},
         aks(EVENTS[:1], category="kube-apiserver"),
         gke(event(way="log")),
+        gke(event(way="ephemeralcontainers"), labels={"command.gke.io/dryRun": "All"}),
     ],
 )
 def test_unrelated_records_are_counted_and_skipped(other):
@@ -194,6 +197,33 @@ def test_the_limit_on_a_body_covers_every_layer_of_gzip():
 def test_a_gke_entry_that_is_both_first_and_last_ends_nothing():
     [found], _ = read(lines([gke(event(session="a"), operation={"id": "1", "first": True, "last": True})]))
     assert (found.ended, found.refused) == (None, False)
+
+
+@pytest.mark.parametrize(
+    ("label", "program", "is_download"),
+    [
+        ("tar cf - /var/log/a+b%20.log", "tar", True),
+        ("/bin/sh -c tar cf - /x", "sh", False),
+        ("tar cf - /x -I sh", "tar", False),
+        ("tar cf -\n/x", "tar", False),
+        ("tar cf - /x&command=y", "tar", False),
+        ("tar cf - /" + "x" * 65_000, "", False),
+        ("psql,hunter2", "?", False),
+        ("", "", False),
+    ],
+    ids=lambda value: repr(value)[:30],
+)
+def test_gkes_command_label_gives_the_program_and_the_words_for_rules(label, program, is_download):
+    [found], _ = read(lines([gke(event(), labels={"command.gke.io/command": label})]))
+    words = found.parameters.get("command", [])
+    assert (program_name(words), command_matches("tar cf - *", words, wary=True)) == (program, is_download)
+
+
+@pytest.mark.parametrize("group", ["core", "", None])
+def test_the_core_group_is_known_by_each_of_its_spellings(group):
+    found, _ = read(lines({**each, "objectRef": {**each["objectRef"], "apiGroup": group}} for each in EVENTS))
+    assert meaning(found) == meaning(read(lines(EVENTS))[0])
+    assert ids(found) == IDS
 
 
 def test_an_event_that_is_printed_by_mistake_shows_no_arguments():

@@ -2,6 +2,7 @@
 
 import re
 from typing import Any
+from urllib.parse import urlencode
 
 import msgspec
 
@@ -10,6 +11,9 @@ from podshed.kube.objects import Fields
 _RESOURCE = re.compile(r"core/v1/namespaces/([^/]+)/(pods)/([^/]+)/([^/]+)(?:/[^/]+)?")
 # The gRPC codes that stand for an HTTP error. A wrong guess would erase a session, so UNKNOWN isn't one.
 _REFUSALS = {3: 400, 5: 404, 7: 403, 8: 429, 9: 400, 10: 409, 13: 500, 14: 503, 16: 401}
+_COMMAND_LABEL, _DRY_RUN_LABEL = "command.gke.io/command", "command.gke.io/dryRun"
+# Cloud Logging cuts long labels, and the start of a command could match a rule that the whole doesn't.
+_MAX_COMMAND_CHARACTERS = 4096
 
 
 class _Principal(Fields, frozen=True):
@@ -55,6 +59,7 @@ def as_audit_event(document: dict[str, Any]) -> dict[str, Any]:
         # An entry that is both may have been written at the start, and a false end would evict.
         "stage": "ResponseComplete" if operation.last and not operation.first else "ResponseStarted",
         "verb": payload.method_name.rpartition(".")[2],
+        "requestURI": _request_uri(entry.labels or {}),
         "user": {"username": principal.principal_email or principal.principal_subject},
         "objectRef": dict(
             zip(("namespace", "resource", "name", "subresource"), resource.groups(), strict=True)
@@ -63,3 +68,14 @@ def as_audit_event(document: dict[str, Any]) -> dict[str, Any]:
         "stageTimestamp": entry.timestamp,
         "annotations": entry.labels,
     }
+
+
+def _request_uri(labels: dict[str, str]) -> str:
+    """Its query alone, as far as the labels tell it. They don't show where a word with spaces ends."""
+    command = labels.get(_COMMAND_LABEL, "")
+    # At spaces alone, so that a rule still sees a line break as shell syntax.
+    words = command.split(" ") if 0 < len(command) <= _MAX_COMMAND_CHARACTERS else []
+    query = [("command", word) for word in words]
+    if _DRY_RUN_LABEL in labels:
+        query.append(("dryRun", labels[_DRY_RUN_LABEL]))
+    return f"?{urlencode(query)}" if query else ""

@@ -85,7 +85,9 @@ class Reading:
 
 def _event(document: dict[str, Any]) -> AuditEvent | None:
     target = document.get("objectRef")
-    if document.get("stage") == "RequestReceived" or not isinstance(target, dict) or target.get("apiGroup"):
+    if document.get("stage") == "RequestReceived" or not isinstance(target, dict):
+        return None
+    if (target.get("apiGroup") or "core") != "core":  # the API server leaves it out, but converters name it
         return None
     if target.get("resource") != "pods" or str(target.get("subresource")) not in KINDS:
         return None
