@@ -22,11 +22,15 @@ from podshed.kube.objects import Json
 from podshed.kube.queueing import WorkQueue
 from podshed.kube.resources import PODS
 from podshed.kube.watching import Interrupted, Listed, watch
+from podshed.plugin.editing import _apply
+from podshed.plugin.edits import Taint
+from podshed.sessions.audit import sending
+from tests.unit.network.authorities import issue
 from tests.unit.network.servers import DIGEST, serving
 
 virtual = pytest.mark.usefixtures("clock")
 NOW = datetime(2030, 1, 1, tzinfo=UTC)
-FINE = {"metadata": {"resourceVersion": "1"}, "status": {"userInfo": {"username": "me"}}}
+FINE = {"metadata": {"name": "web", "resourceVersion": "1"}, "status": {"userInfo": {"username": "me"}}}
 
 
 def busy(seconds, status=429):
@@ -182,6 +186,14 @@ async def test_an_action_waits_before_it_writes_again():
 
 
 @virtual
+async def test_the_plugin_waits_and_reads_the_pod_afresh_before_it_patches_again():
+    async with api(None, busy(5, 503)) as (client, script):
+        plan = await _apply(client, "shop", "web", None, Taint("old image"), "me", dry_run=False)
+    assert (plan.message, script.gaps) == ("tainted", [0, 5, 0])
+    assert [script.requests.get_nowait().method for _ in range(4)] == ["GET", "PATCH"] * 2
+
+
+@virtual
 async def test_a_candidate_waits_before_it_asks_for_the_lease_again():
     is_leading = asyncio.Event()
 
@@ -217,3 +229,13 @@ async def test_a_registry_is_left_alone_during_a_pause_that_is_not_waited_out(se
         await asyncio.sleep(seconds)  # virtual
         assert await repository.digest_of("1") == DIGEST
     assert script.gaps == [seconds]
+
+
+async def test_audit_send_pauses_for_as_long_as_it_is_asked(monkeypatch, trust):
+    ca, pair = issue()
+    (token := trust(ca).with_name("token")).write_text("0123456789abcdef")
+    pauses = []
+    monkeypatch.setattr(sending.time, "sleep", pauses.append)
+    async with serving(Script(busy(7, 503), busy("soon")).answer, pair) as port:
+        await asyncio.to_thread(sending.Recorder(f"https://127.0.0.1:{port}", token, None).deliver, b"{}")
+    assert pauses == [7, 0.5]
