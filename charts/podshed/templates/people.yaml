@@ -3,10 +3,11 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 {{ include "podshed.metadata" (list . "podshed-admin") }}
 rules:
-  # No such resource is served. The admission policy podshed-marks asks who has this verb.
+  # No such resource is served. The admission policy podshed-marks lets whoever has `clear` change any mark,
+  # and podshed-admins keeps whoever has `confined` from using the `patch` below for anything else.
   - apiGroups: [podshed.dev]
     resources: [marks]
-    verbs: [clear]
+    verbs: [clear, confined]
   - apiGroups: [""]
     resources: [pods]
     verbs: [get, list, patch]
@@ -21,7 +22,7 @@ rules:
     verbs: [get]
   - apiGroups: [""]
     resources: [configmaps]
-    resourceNames: [podshed-policy]
+    resourceNames: [podshed-policy, podshed-deferred]
     verbs: [get]
 ---
 # What `kubectl podshed doctor` reads. Bound to nobody.
@@ -36,10 +37,10 @@ rules:
   - apiGroups: [admissionregistration.k8s.io]
     resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]
     verbs: [list]
-  # Admission sees this exec, which tests the webhook, but no pod can have such a name.
+  # Admission sees these execs, which test the webhook and try marks, but no pod can have such a name.
   - apiGroups: [""]
     resources: [pods/exec]
-    resourceNames: ["podshed:doctor"]
+    resourceNames: ["podshed:doctor", "podshed:dry-run"]
     verbs: [create]
   - apiGroups: [authorization.k8s.io]
     resources: [subjectaccessreviews]
@@ -52,7 +53,7 @@ rules:
     verbs: [list]
   - apiGroups: [""]
     resources: [configmaps]
-    resourceNames: [podshed-policy, podshed-state]
+    resourceNames: [podshed-policy, podshed-state, podshed-deferred]
     verbs: [get]
   - apiGroups: [apps]
     resources: [deployments]

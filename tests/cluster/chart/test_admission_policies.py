@@ -146,14 +146,63 @@ def test_an_editor_of_pods_may(cluster, case):
     assert done.returncode == 0, done.stderr
 
 
+def podshed_keys(cluster, pod):
+    return [key for key in annotations(cluster.get("pod", pod)) if "podshed.dev/" in key]
+
+
 def test_the_admin_role_may_remove_marks_and_holds(cluster):
     for pod, patch in {
-        "entered": both({SESSION: None}, None),
-        "doomed": both({TAINT: None}, None),
-        "held": note(RELEASE),
+        "entered": both({SESSION: None}, dict.fromkeys(podshed_keys(cluster, "entered"))),
+        "doomed": both({TAINT: None}, {REASON: None}),
+        "held": note(RELEASE | {DONE_BY: None}),
+        "guarded": both({KEYSTONE: None}, {"keystone.podshed.dev/main": None}),
+        "surging": both({HASH: "abc"}, {STATE: None, **dict.fromkeys(ARGOCD_SHIELD)}),
     }.items():
         done = attempt(cluster, ADMIN, pod, patch)
         assert done.returncode == 0, done.stderr
+
+
+BEYOND_MARKS = {
+    "change an image": ("entered", IMAGE, "spec"),
+    "change an unmarked pod's image": ("clean", IMAGE, "spec"),
+    "change an image while clearing": ("doomed", label({TAINT: None}) | IMAGE, "spec"),
+    "set a deadline": ("clean", DEADLINE, "spec"),
+    "join a Service": ("clean", label({"app": "other"}), "no label but"),
+    "leave a ReplicaSet": ("clean", label({HASH: None}), "no label but"),
+    "restore another hash": ("surging", both({HASH: "xyz"}, {STATE: None}), "no label but"),
+    "note another hash": ("surging", note({STATE: surge("xyz")}), "may note no"),
+    "pass for a function": ("clean", note({"podshed.dev/created-by": ADMIN}), "no annotation but"),
+    "change an annotation": ("clean", note({"other.podshed.dev/x": "x"}), "no annotation but"),
+    "shield a pod from Argo CD": ("clean", note(ARGOCD_SHIELD), "no annotation but"),
+    "add a finalizer": ("clean", {"metadata": {"finalizers": ["example.com/stay"]}}, "finalizers"),
+    "add an owner": ("clean", {"metadata": {"ownerReferences": [OWNER]}}, "owners"),
+}
+
+
+@cases(BEYOND_MARKS)
+def test_the_admin_role_may_not(cluster, case):
+    pod, patch, words = case
+    assert_refused(attempt(cluster, ADMIN, pod, patch), words)
+
+
+@pytest.mark.parametrize("own_right", ["update", "create", "edit"])
+def test_the_admin_role_takes_nothing_from_somebody_with_rights_of_their_own(cluster, own_right):
+    user = f"admin-who-may-{own_right}"
+    cluster.kubectl("create", "rolebinding", user, "--clusterrole=podshed-admin", f"--user={user}")
+    if own_right == "edit":
+        cluster.kubectl("create", "rolebinding", "edit", "--clusterrole=edit", f"--user={user}")
+    else:
+        cluster.allow(user, [own_right], ["pods"])
+    wait_until(lambda: attempt(cluster, user, "clean", IMAGE).returncode == 0)
+    done = attempt(cluster, user, "doomed", both({TAINT: None, "app": "other"}, {"other": "x"}))
+    assert done.returncode == 0, done.stderr
+
+
+def test_the_verb_clear_alone_confines_nobody(cluster):
+    cluster.allow("patcher", ["patch", "get"], ["pods"])
+    cluster.allow("patcher", ["clear"], ["marks"], ["podshed.dev"])
+    done = attempt(cluster, "patcher", "doomed", label({TAINT: None}) | IMAGE)
+    assert done.returncode == 0, done.stderr
 
 
 def test_a_marked_pod_can_be_restored_from_a_backup(cluster):

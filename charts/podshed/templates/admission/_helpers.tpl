@@ -53,3 +53,34 @@ object.metadata.?generateName == oldObject.metadata.?generateName
 - name: old{{ first . | title }}
   expression: variables.old{{ index . 1 | title }}[?'{{ last . }}'].orValue('')
 {{- end }}
+
+{{/* Variables about the other projects' keys that change along with the marks. They follow podshed.changes. */}}
+{{- define "podshed.beyondMarks" -}}
+{{ include "podshed.valueOf" (list "hash" "labels" "pod-template-hash") }}
+{{ include "podshed.valueOf" (list "state" "annotations" "podshed.dev/state") }}
+- name: injected
+  expression: >-
+    {{ .Values.injectedKeys | default list | toJson }}
+# What a surge has noted in the state, in the form "templateHash":"VALUE", or ''.
+- name: noted
+  expression: variables.state.find('"templateHash":"[^"]*"')
+- name: oldNoted
+  expression: variables.oldState.find('"templateHash":"[^"]*"')
+- name: surgeBegins
+  expression: >-
+    !('pod-template-hash' in variables.labels) &&
+    variables.noted == '"templateHash":"' + variables.oldHash + '"' &&
+    ['podshed.dev/session', 'podshed.dev/taint'].exists(key, key in variables.labels)
+- name: surgeUndone
+  expression: >-
+    !('pod-template-hash' in variables.oldLabels) &&
+    variables.oldNoted == '"templateHash":"' + variables.hash + '"'
+# These keep Argo CD from pruning a pod while a surge leaves it without an owner.
+- name: shield
+  expression: >-
+    {'argocd.argoproj.io/compare-options': 'IgnoreExtraneous', 'argocd.argoproj.io/sync-options': 'Prune=false'}
+- name: unshielded
+  expression: >-
+    variables.shield.filter(key, variables.surgeUndone && !(key in variables.annotations) &&
+      variables.oldAnnotations[?key].orValue('') == variables.shield[key])
+{{- end }}

@@ -12,32 +12,10 @@
         {{ include "podshed.comesFrom" (list . "recorder" "evicter") }}
   variables:
     {{- include "podshed.changes" . | trim | nindent 4 }}
-    {{- include "podshed.valueOf" (list "hash" "labels" "pod-template-hash") | nindent 4 }}
-    {{- include "podshed.valueOf" (list "state" "annotations" "podshed.dev/state") | nindent 4 }}
+    {{- include "podshed.beyondMarks" . | trim | nindent 4 }}
     - name: evicter
       expression: >-
         {{ include "podshed.comesFrom" (list . "evicter") }}
-    - name: injected
-      expression: >-
-        {{ .Values.injectedKeys | default list | toJson }}
-    # What a surge has noted in the state, in the form "templateHash":"VALUE", or ''.
-    - name: noted
-      expression: variables.state.find('"templateHash":"[^"]*"')
-    - name: oldNoted
-      expression: variables.oldState.find('"templateHash":"[^"]*"')
-    - name: surgeBegins
-      expression: >-
-        !('pod-template-hash' in variables.labels) &&
-        variables.noted == '"templateHash":"' + variables.oldHash + '"' &&
-        ['podshed.dev/session', 'podshed.dev/taint'].exists(key, key in variables.labels)
-    - name: surgeUndone
-      expression: >-
-        !('pod-template-hash' in variables.oldLabels) &&
-        variables.oldNoted == '"templateHash":"' + variables.hash + '"'
-    # These keep Argo CD from pruning a pod while a surge leaves it without an owner.
-    - name: shield
-      expression: >-
-        {'argocd.argoproj.io/compare-options': 'IgnoreExtraneous', 'argocd.argoproj.io/sync-options': 'Prune=false'}
   validations:
     - expression: >-
         variables.changedLabels.all(key, key == 'podshed.dev/session' || key in variables.injected ||
@@ -55,10 +33,9 @@
           variables.evicter && (key == 'podshed.dev/reason' ||
             key == 'podshed.dev/hold-until' && key in variables.oldAnnotations ||
             key.startsWith('podshed.dev/hold-') && variables.annotations[?key].orValue('') == '' ||
-            key in variables.shield && (key in variables.oldAnnotations
-              ? variables.surgeUndone && variables.oldAnnotations[key] == variables.shield[key] &&
-                !(key in variables.annotations)
-              : variables.surgeBegins && variables.annotations[key] == variables.shield[key])))
+            key in variables.unshielded ||
+            key in variables.shield && !(key in variables.oldAnnotations) &&
+              variables.surgeBegins && variables.annotations[key] == variables.shield[key]))
       messageExpression: >-
         'podshed may change no annotation but its marks; this changes ' +
         variables.changedAnnotations.join(', ') +
