@@ -1,16 +1,20 @@
-"""How long work waits when the leading evicter dies."""
+"""How long work waits when the leading evicter dies, and how long a frozen recorder stays in service."""
 
 import signal
+import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 
 from bench.report import Row
-from tests.cluster.harness import Cluster, Installation, build, evictions, name_of, wait_until
+from devtools.shell import DevError
+from tests.cluster.harness import Cluster, Installation, audit_log, build, evictions, name_of, wait_until
 from tests.cluster.harness.installation import changing
 from tests.cluster.harness.namespace import own_namespace
 from tests.cluster.harness.node import process_of
 
 TARGETS = {signal.SIGKILL: 20, signal.SIGTERM: 3}
+EXECS_A_SECOND = 3
 
 
 def measure(scale: float) -> Iterator[Row]:
@@ -25,6 +29,30 @@ def measure(scale: float) -> Iterator[Row]:
                 f"within {target} s",
                 worst <= target,
             )
+        [pod] = cluster.start(build.pod("entered", build.labelled({"test-policy": "mark"})))
+        rounds = max(1, round(3 * scale))
+        worst = max(_frozen_for(installation, cluster, name_of(pod)) for _ in range(rounds))
+        result = f"{worst:.1f} s, the worst of {rounds}"
+        yield Row("a recorder frozen, to the last exec that it is sent", result, "within 10 s", worst <= 10)
+
+
+def _frozen_for(installation: Installation, cluster: Cluster, pod: str) -> float:
+    """The audit log shows which execs waited for the frozen recorder in vain."""
+    installation.wait_ready()
+    with ThreadPoolExecutor(64) as pool, installation.frozen(installation.pods("recorder")[0]):
+        frozen = datetime.now(UTC)
+        for _ in range(15 * EXECS_A_SECOND):
+            pool.submit(cluster.exec, pod, "true")
+            time.sleep(1 / EXECS_A_SECOND)
+        pool.shutdown()
+    missed = [
+        datetime.fromisoformat(event["requestReceivedTimestamp"])
+        for event in audit_log(cluster.namespace, "exec")
+        if any(key.startswith("failed-open") for key in event.get("annotations", {}))
+    ]
+    if not missed or max(missed) < frozen:
+        raise DevError("no exec was sent to the frozen recorder, so there is nothing to time")
+    return (max(missed) - frozen).total_seconds()
 
 
 def _gap(installation: Installation, cluster: Cluster, number: signal.Signals, name: str) -> float:

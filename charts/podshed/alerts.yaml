@@ -25,6 +25,21 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: The recorder could not mark a pod that somebody entered. Its log names both.
+      - alert: PodshedSessionsDeferred
+        expr: max(podshed_deferred_sessions) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value }} sessions can't be put on their pods, so those are neither marked nor replaced."
+      # The API server's own count, which has no series until the first time.
+      - alert: PodshedWebhookMissed
+        expr: >-
+          sum(increase(apiserver_admission_webhook_fail_open_count{name=~"(system.)?sessions.podshed.dev"}[15m])) > 0
+          or sum(apiserver_admission_webhook_fail_open_count{name=~"(system.)?sessions.podshed.dev"}
+            unless apiserver_admission_webhook_fail_open_count offset 15m) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: The API server let somebody into a pod without an answer from the recorder.
       - alert: PodshedWebhookCallerRefused
         expr: sum by (lacking) (increase(podshed_webhook_callers_refused_total[15m])) > 0
         labels: {severity: warning}

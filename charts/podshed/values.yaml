@@ -47,8 +47,15 @@ namespaces: []
 # updates may change these too, and nothing else but its marks.
 injectedKeys: []
 
+# Put the recorder on its node's network, for an API server that can't reach pod addresses, as on EKS with an
+# overlay CNI. Each replica then needs a node of its own. See docs/clusters.md.
+hostNetwork: false
+
 recorder:
   replicas: 2
+  # For the webhooks and audit records, and for probes and metrics. With hostNetwork, they are the node's.
+  port: 8443
+  metricsPort: 8080
   resources:
     requests: {cpu: 50m, memory: 96Mi}
     limits: {memory: 512Mi}

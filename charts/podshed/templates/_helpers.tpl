@@ -62,3 +62,7 @@ subjects:
     namespace: {{ quote $.root.Release.Namespace }}
 {{- end }}
 {{- end }}
+
+{{/* The recorder's ports. `helm upgrade --reuse-values` doesn't take new defaults from values.yaml. */}}
+{{- define "podshed.recorder.port" }}{{ .Values.recorder.port | default 8443 | int }}{{ end }}
+{{- define "podshed.recorder.metricsPort" }}{{ .Values.recorder.metricsPort | default 8080 | int }}{{ end }}

@@ -1,6 +1,7 @@
 {{/*
 The service account, Deployment and disruption budget of `podshed COMPONENT`. Takes a dict: root, component,
-and optionally env (a dict, whose empty values are left out), ports, volumes and volumeMounts.
+and optionally env (a dict, whose empty values are left out), ports, metricsPort, readiness (the probe's
+timing), hostNetwork, volumes and volumeMounts.
 Replicas and resources come from the values under the component's name.
 */}}
 {{- define "podshed.deployment" -}}
@@ -23,13 +24,18 @@ spec:
   replicas: {{ $values.replicas }}
   revisionHistoryLimit: 3
   strategy:
+    {{- if .hostNetwork }}
+    # A new pod needs the ports of an old one, unless a node is spare.
+    rollingUpdate: {maxSurge: 1, maxUnavailable: 1}
+    {{- else }}
     rollingUpdate: {maxSurge: 100%, maxUnavailable: 0}
+    {{- end }}
   selector:
     matchLabels: {{ toJson $selector }}
   template:
     {{- include "podshed.pod" $pod | nindent 4 }}
           ports:
-            - {name: metrics, containerPort: 8080}
+            - {name: metrics, containerPort: {{ .metricsPort | default 8080 }}}
             {{- range .ports }}
             - {{ toJson . }}
             {{- end }}
@@ -41,9 +47,7 @@ spec:
             failureThreshold: 300
           readinessProbe:
             httpGet: {path: /readyz, port: metrics}
-            periodSeconds: 10
-            timeoutSeconds: 10
-            failureThreshold: 3
+            {{- .readiness | default (dict "periodSeconds" 10 "timeoutSeconds" 10 "failureThreshold" 3) | toYaml | nindent 12 }}
           livenessProbe:
             httpGet: {path: /healthz, port: metrics}
             periodSeconds: 20
@@ -92,7 +96,12 @@ spec:
   securityContext:
     runAsNonRoot: true
     seccompProfile: {type: RuntimeDefault}
-  {{- range $key := list "priorityClassName" "nodeSelector" "tolerations" "affinity" }}
+  {{- if .hostNetwork }}
+  hostNetwork: true
+  dnsPolicy: ClusterFirstWithHostNet
+  {{- end }}
+  tolerations: {{ include "podshed.tolerations" .root }}
+  {{- range $key := list "priorityClassName" "nodeSelector" "affinity" }}
   {{- with get $values $key }}
   {{ $key }}: {{ toJson . }}
   {{- end }}
@@ -138,4 +147,20 @@ spec:
         {{- range .volumeMounts }}
         - {{ toJson . }}
         {{- end }}
+{{- end }}
+
+{{/* The chart's `tolerations`. Unless they say otherwise, a pod leaves a lost node in 10 s, not in five minutes. */}}
+{{- define "podshed.tolerations" -}}
+{{- $tolerations := .Values.tolerations | default list }}
+{{- range $taint := list "node.kubernetes.io/not-ready" "node.kubernetes.io/unreachable" }}
+  {{- $tolerated := false }}
+  {{- range $.Values.tolerations }}
+    {{- $covers := and (eq (.key | default $taint) $taint) (eq (.effect | default "NoExecute") "NoExecute") }}
+    {{- $tolerated = or $tolerated $covers }}
+  {{- end }}
+  {{- if not $tolerated }}
+    {{- $tolerations = append $tolerations (dict "key" $taint "operator" "Exists" "effect" "NoExecute" "tolerationSeconds" 10) }}
+  {{- end }}
+{{- end }}
+{{- toJson $tolerations }}
 {{- end }}

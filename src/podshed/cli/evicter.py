@@ -19,7 +19,8 @@ def command(
         typer.Option(envvar="PODSHED_VERIFY_KUBELETS", help="Check kubelets against the cluster's CA."),
     ] = False,
     node: Annotated[
-        str, typer.Option(envvar="PODSHED_NODE", help="A node whose kubelet is tried, for `doctor`.")
+        str,
+        typer.Option(envvar="PODSHED_NODE", help="A node whose kubelet is always tried, for `doctor`."),
     ] = "",
     port: ProbePort = 8080,
     stand_down: Annotated[

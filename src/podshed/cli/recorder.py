@@ -7,7 +7,7 @@ from podshed.cli.numbers import port_number
 from podshed.cli.service_options import OwnNamespace, ProbePort, ServedNamespaces, listed
 
 # Until the API server has learnt that this replica is leaving, it still sends requests here.
-_DRAIN_SECONDS = 3
+_DRAIN_SECONDS = 5
 
 
 def command(

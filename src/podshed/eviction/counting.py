@@ -6,19 +6,12 @@ from dataclasses import replace
 from podshed.eviction.sparing import Siblings, siblings_of
 from podshed.eviction.workloads import Workload
 from podshed.kube.client import Client
-from podshed.kube.objects import Condition, Fields, Pod
+from podshed.kube.nodes import Node
+from podshed.kube.objects import Pod
 from podshed.kube.resources import NODES, PODS
 
 _NODES_ASKED = 50
 _SIZE_MEMORY_SECONDS = 600
-
-
-class _NodeStatus(Fields, frozen=True):
-    conditions: tuple[Condition, ...] = ()
-
-
-class _Node(Fields, frozen=True):
-    status: _NodeStatus = _NodeStatus()
 
 
 class Census:
@@ -51,7 +44,5 @@ class Census:
         return {name for name in sorted(suspects)[:_NODES_ASKED] if not await self._is_ready(name)}
 
     async def _is_ready(self, name: str) -> bool:
-        node = await self._client.find(NODES, None, name, into=_Node)
-        return node is not None and any(
-            (each.type, each.status) == ("Ready", "True") for each in node.status.conditions
-        )
+        node = await self._client.find(NODES, None, name, into=Node)
+        return node is not None and node.ready

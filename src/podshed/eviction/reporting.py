@@ -18,7 +18,7 @@ _BLOCKED = Gauge(
 )
 
 # Waiting in line is routine, and shows in the annotation alone.
-_ROUTINE = ("turn", "workload", "rate", "surge")
+_ROUTINE = ("turn", "workload", "rate", "surge", "session")
 _INTENDED = {"kept": "Kept", "hold": "Held", "pause": "Paused", "dry-run": "DryRun"}
 
 

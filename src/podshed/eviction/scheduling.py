@@ -103,6 +103,6 @@ def _who(marks: Marks) -> str:
     people = set(marks.state.summary.users if marks.state.summary else ())
     for session in marks.sessions.values():
         behalf = f" for {' or '.join(session.on_behalf_of)}" if session.on_behalf_of else ""
-        people.add(session.user + behalf)
+        people.add(session.who + behalf)
     shown = ", ".join(sorted(people)[:_NAMES_SHOWN])[:_REASON_LENGTH]
     return shown if len(people) <= _NAMES_SHOWN else f"{shown} and others"

@@ -1,6 +1,6 @@
 """Taking a pod from "due" to "gone": what stops it, whose turn it is, and the eviction itself."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from typing import Any, Protocol
@@ -16,7 +16,7 @@ from podshed.eviction.visiting import Visit
 from podshed.eviction.workloads import Workloads
 from podshed.kube.client import ApiError, Client, KubeError
 from podshed.kube.leasing import Lease
-from podshed.kube.objects import Owner, Pod
+from podshed.kube.objects import Metadata, Owner, Pod
 from podshed.marks.pod import Marks, surge_of
 from podshed.marks.records import Surge
 from podshed.marks.times import format_duration, format_time
@@ -47,16 +47,24 @@ class Shedder:
         reporter: Reporter,
         keystones: KeystoneRules,
         paused: Callable[[datetime], Blocked | None],
+        has_deferred_session: Callable[[Metadata], Awaitable[bool]],
         wake: Callable[[Any], None],
     ) -> None:
         self._client, self._lease, self._reporter = client, lease, reporter
-        self._keystones, self._paused = keystones, paused
+        self._keystones, self._paused, self._has_deferred_session = keystones, paused, has_deferred_session
         self._workloads, self._census = Workloads(client), Census(client)
         self._turns, self._evictions, self._surges = Lines(wake), Pace(wake), Pace(wake)
 
     def forget(self, key: object) -> None:
         self._give_way(key, None)
         self._reporter.count(key, None)
+
+    def give_up(self, visit: Visit, words: str) -> None:
+        """For a pod that can't be written to, and so can't say what blocks it."""
+        blocked = Blocked("refused", words)
+        self._give_way(visit.key, None)
+        self._reporter.count(visit.key, (visit.due, blocked) if visit.due else None)
+        self._reporter.blocked(visit.pod.metadata, blocked)
 
     async def attend(self, visit: Visit) -> datetime | None:
         """Store the pod's marks, evict it if it is time, and say when to look again."""
@@ -228,6 +236,9 @@ class Shedder:
         # This write fails if a session has opened since the pod was read; after it, none can open.
         claimed_until = datetime.now(UTC) + _CLAIM
         await visit.store(replace(visit.marks, blocked="").with_state(claimed_until=claimed_until))
+        # A recorder that was refused notes its session elsewhere, and then looks for this claim.
+        if due.source != "keystone" and await self._has_deferred_session(visit.pod.metadata):
+            return Blocked("session", "a session has yet to be recorded", visit.now + _SHORTEST_POLL)
         if paused := self._paused(datetime.now(UTC)):
             return paused
         self._lease.check()

@@ -10,7 +10,7 @@ Lease or the facts that it was checked against may have lapsed by then. Its call
 import asyncio
 import re
 import time
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager, suppress
 from datetime import UTC, datetime
 from typing import Any, Generic, Literal, Self, TypeAlias, TypeVar
@@ -85,6 +85,19 @@ class ApiError(KubeError):
         return any(
             (c.get("reason"), c.get("field")) == ("FieldValueTooLong", "metadata.annotations") for c in causes
         )
+
+
+async def patiently(call: Callable[[], Awaitable[T]], patience: float = _PATIENCE_SECONDS) -> T:
+    """Call again after each `Retry-After`. For a write, only if it is as right later as it is now."""
+    deadline, retries = time.monotonic() + patience, 0
+    while True:
+        try:
+            return await call()
+        except ApiError as error:
+            if (wait := next_wait(error.retry_after, retries, deadline - time.monotonic())) is None:
+                raise
+        await asyncio.sleep(wait)
+        retries += 1
 
 
 class PageMeta(msgspec.Struct, rename={"resource_version": "resourceVersion", "next": "continue"}):
@@ -178,20 +191,12 @@ class Client:
         content_type: str = "application/json",
         patience: float = _PATIENCE_SECONDS,
     ) -> T:
+        async def send() -> bytes:
+            async with self.stream(method, path, params=params, body=body, content_type=content_type) as sent:
+                return await sent.read()
+
         is_read = method == "GET" or _REVIEW.fullmatch(path)
-        deadline, retries = time.monotonic() + patience, 0
-        while True:
-            try:
-                sending = self.stream(method, path, params=params, body=body, content_type=content_type)
-                async with sending as response:
-                    answer = await response.read()
-                break
-            except ApiError as error:
-                wait = next_wait(error.retry_after, retries, deadline - time.monotonic())
-                if wait is None or not is_read:
-                    raise
-            await asyncio.sleep(wait)
-            retries += 1
+        answer = await (patiently(send, patience) if is_read else send())
         try:
             return msgspec.json.decode(answer, type=into)
         except msgspec.DecodeError as error:

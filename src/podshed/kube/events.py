@@ -10,7 +10,7 @@ import msgspec
 import structlog
 
 from podshed.errors import printable
-from podshed.kube.client import ApiError, Client, KubeError
+from podshed.kube.client import ApiError, Client, KubeError, patiently
 from podshed.kube.objects import Json, Metadata, Owner
 from podshed.kube.resources import EVENTS, Resource
 
@@ -75,7 +75,7 @@ class Events:
         if (namespace, name) in self._stored:
             return
         try:
-            await self._client.create(EVENTS, namespace, event, into=msgspec.Raw)
+            await patiently(lambda: self._client.create(EVENTS, namespace, event, into=msgspec.Raw))
         except KubeError as error:
             if not (isinstance(error, ApiError) and error.status == 409):
                 log.warning("can't write an event", reason=event["reason"], error=str(error))

@@ -21,11 +21,17 @@ class WebhookRule(Fields, frozen=True):
     resources: tuple[str, ...] = ()
 
 
+class MatchCondition(Fields, frozen=True):
+    name: str
+    expression: str
+
+
 class Webhook(Fields, frozen=True):
     name: str
     client_config: ClientConfig = ClientConfig()
     failure_policy: str = "Fail"
     namespace_selector: LabelSelector = LabelSelector()
+    match_conditions: tuple[MatchCondition, ...] = ()
     rules: tuple[WebhookRule, ...] = ()
 
 

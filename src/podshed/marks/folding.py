@@ -29,7 +29,7 @@ def fold(marks: Marks) -> Marks:
 def _add(summary: Summary | None, session: Session) -> Summary:
     summary = summary or Summary(0, session.started)
     users, more_users = summary.users, summary.more_users
-    for user in (session.user, *session.on_behalf_of):
+    for user in (session.user, session.who, *session.on_behalf_of):
         if user not in users:
             fits = len(msgspec.json.encode((*users, user))) <= _MAX_USER_BYTES
             users, more_users = ((*users, user), more_users) if fits else (users, True)

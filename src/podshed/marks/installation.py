@@ -13,6 +13,7 @@ POLICY_KEY = "policy.json"
 # The chart doesn't own this one, so Git can't undo what is in it.
 STATE_CONFIG_MAP = "podshed-state"
 KUBELET_KEY = "kubelet"
+DEFERRED_CONFIG_MAP = "podshed-deferred"
 
 # No pod can have this name. `doctor` execs into it, and the recorder acknowledges the audit record of that.
 DOCTOR_POD = "podshed:doctor"
@@ -23,10 +24,16 @@ WEBHOOK_KEY = "key-[a-z0-9]+"
 
 
 class KubeletCheck(msgspec.Struct, frozen=True):
-    """How the leading evicter fared with its own node's kubelet."""
+    """How the leading evicter, which runs on `node`, fared with the kubelets. The lists are cut short."""
 
     node: str
-    error: str = ""
+    error: str = ""  # the first failure
+    nodes: int = 1
+    tried: int = 1  # of the ready ones
+    failed: int = 0
+    more_errors: tuple[str, ...] = ()
+    not_ready: int = 0
+    not_ready_names: tuple[str, ...] = ()
 
 
 def webhook_key(path: str) -> str:

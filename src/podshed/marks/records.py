@@ -7,6 +7,7 @@ from typing import Annotated, Literal, TypeAlias
 import msgspec
 
 from podshed.kube.objects import Owner
+from podshed.marks.identity import person
 
 Kind: TypeAlias = Literal["exec", "attach", "debug"]
 EndedBy: TypeAlias = Literal["audit", "kubelet", "container", "user", "deadline"]
@@ -42,6 +43,11 @@ class Session(Record, frozen=True):
     ended_by: EndedBy | None = None
     on_behalf_of: tuple[str, ...] = ()
     application: str = ""
+    user_extra: dict[str, str] = {}
+
+    @property
+    def who(self) -> str:
+        return person(self.user, self.user_extra)
 
     @property
     def open(self) -> bool:

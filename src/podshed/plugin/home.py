@@ -8,7 +8,8 @@ from podshed.kube.client import ApiError, Client
 from podshed.kube.objects import ConfigMap
 from podshed.kube.resources import CONFIG_MAPS, VALIDATING_WEBHOOKS
 from podshed.kube.webhooks import Webhooks
-from podshed.marks.installation import STATE_CONFIG_MAP, WEBHOOKS_NAME
+from podshed.marks.deferred import Deferred, read_deferred
+from podshed.marks.installation import DEFERRED_CONFIG_MAP, STATE_CONFIG_MAP, WEBHOOKS_NAME
 from podshed.marks.pause import Pause, read_pause
 
 
@@ -26,6 +27,20 @@ async def find_home(client: Client, fallback: str) -> str:
 async def read_state(client: Client, home: str) -> dict[str, str]:
     state = await client.find(CONFIG_MAPS, home, STATE_CONFIG_MAP, into=ConfigMap)
     return state.data if state else {}
+
+
+async def read_deferred_sessions(client: Client, home: str) -> list[Deferred]:
+    stored = await client.find(CONFIG_MAPS, home, DEFERRED_CONFIG_MAP, into=ConfigMap)
+    return read_deferred(stored.data) if stored else []
+
+
+async def visible_deferred_sessions(client: Client, home: str) -> list[Deferred]:
+    try:
+        return await read_deferred_sessions(client, home)
+    except ApiError as error:
+        if error.status != 403:
+            raise
+        return []
 
 
 async def visible_pause(client: Client, home: str) -> Pause | None:

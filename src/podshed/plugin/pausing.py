@@ -8,7 +8,7 @@ import msgspec
 
 from podshed.errors import PodshedError
 from podshed.kube.applying import apply_key
-from podshed.kube.client import ApiError, Client
+from podshed.kube.client import ApiError, Client, patiently
 from podshed.kube.objects import Object
 from podshed.kube.resources import CONFIG_MAPS
 from podshed.marks.installation import POLICY_CONFIG_MAP, STATE_CONFIG_MAP
@@ -25,8 +25,9 @@ async def pause(client: Client, fallback: str, span: timedelta, reason: str, *, 
     earlier = await visible_pause(client, home)
     user = await client.username()
     record = Pause((datetime.now(UTC) + span).replace(microsecond=0), bounded(user), reason)
+    text = msgspec.json.encode(record).decode()
     with _naming_the_role():
-        await apply_key(client, home, STATE_CONFIG_MAP, PAUSE_KEY, msgspec.json.encode(record).decode())
+        await patiently(lambda: apply_key(client, home, STATE_CONFIG_MAP, PAUSE_KEY, text))
     if as_json:
         print_json({"pause": report_pause(record)})
         return
@@ -41,7 +42,7 @@ async def resume(client: Client, fallback: str, *, as_json: bool) -> None:
     with _naming_the_role():
         if PAUSE_KEY in await read_state(client, home):  # also one that has run out, or can't be read
             body = {"data": {PAUSE_KEY: None}}
-            await client.patch(CONFIG_MAPS, home, STATE_CONFIG_MAP, body, into=Object)
+            await patiently(lambda: client.patch(CONFIG_MAPS, home, STATE_CONFIG_MAP, body, into=Object))
     if as_json:
         print_json({"pause": None})
     else:

@@ -40,6 +40,7 @@ class PauseReport(Report, frozen=True):
 class SessionReport(Report, frozen=True):
     id: str
     user: str
+    user_extra: dict[str, str]
     on_behalf_of: tuple[str, ...]
     application: str | None
     kind: str
@@ -152,6 +153,7 @@ def _report_session(session_id: str, session: Session) -> SessionReport:
     return SessionReport(
         id=session_id,
         user=session.user,
+        user_extra=session.user_extra,
         on_behalf_of=session.on_behalf_of,
         application=session.application or None,
         kind=session.kind,

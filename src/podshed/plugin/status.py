@@ -1,6 +1,7 @@
 """`status`. The right to list pods in one namespace is enough."""
 
 import asyncio
+from collections.abc import Sequence
 from contextlib import aclosing, suppress
 from datetime import UTC, datetime
 from typing import TypedDict
@@ -9,10 +10,11 @@ from podshed.kube.client import ApiError, Client, KubeError
 from podshed.kube.objects import Pod
 from podshed.kube.resources import PODS, named
 from podshed.kube.watching import Interrupted, Listed, watch
+from podshed.marks.deferred import Deferred
 from podshed.marks.keys import LABELS
 from podshed.plugin.choosing import namespace_of, no_such_pod, place_of
 from podshed.plugin.flags import Choice
-from podshed.plugin.home import find_home, visible_pause
+from podshed.plugin.home import find_home, visible_deferred_sessions, visible_pause
 from podshed.plugin.printing import print_json, warn
 from podshed.plugin.reports import PauseReport, report_pause
 from podshed.plugin.terminal import Screen
@@ -37,7 +39,8 @@ def selectors(choice: Choice) -> list[Query]:
 
 
 async def show_status(client: Client, choice: Choice, home: str, *, as_json: bool) -> None:
-    tracker, pause = await asyncio.gather(_list(client, choice), _pause(client, home))
+    tracker, (pause, deferred) = await asyncio.gather(_list(client, choice), _from_home(client, home))
+    _warn_of_deferred(deferred, namespace_of(client, choice), choice.names)
     now = datetime.now(UTC)
     reports = tracker.changes(now)
     if as_json:
@@ -64,8 +67,20 @@ async def _list(client: Client, choice: Choice) -> Tracker:
     return tracker
 
 
-async def _pause(client: Client, fallback: str) -> PauseReport | None:
-    return report_pause(await visible_pause(client, await find_home(client, fallback)))
+async def _from_home(client: Client, fallback: str) -> tuple[PauseReport | None, list[Deferred]]:
+    home = await find_home(client, fallback)
+    pause, deferred = await asyncio.gather(
+        visible_pause(client, home), visible_deferred_sessions(client, home)
+    )
+    return report_pause(pause), deferred
+
+
+def _warn_of_deferred(deferred: Sequence[Deferred], namespace: str | None, names: Sequence[str]) -> None:
+    """The pods themselves don't show these sessions."""
+    latest = {(each.namespace, each.pod, each.session.who): each.cause for each in deferred}
+    for (where, pod, who), cause in latest.items():
+        if namespace in (None, where) and (not names or pod in names):
+            warn(f"podshed: {who} has entered pod {where}/{pod}, which can't be marked yet: {cause}")
 
 
 async def watch_status(client: Client, choice: Choice, home: str, *, as_json: bool) -> None:

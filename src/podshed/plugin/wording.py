@@ -2,6 +2,7 @@
 
 from datetime import datetime, timedelta
 
+from podshed.marks.identity import person
 from podshed.marks.times import format_duration
 from podshed.plugin.reports import PauseReport, PodReport, SessionReport
 
@@ -33,8 +34,12 @@ def left(time: str, now: datetime) -> str:
 
 
 def who(report: PodReport) -> str:
-    others = len(report.users) - _NAMED_USERS
-    return ", ".join(report.users[:_NAMED_USERS]) + (f" +{others}" if others > 0 else "")
+    people: dict[str, list[str]] = {}  # several can share one user
+    for session in reversed(report.sessions):
+        people.setdefault(session.user, []).append(person(session.user, session.user_extra))
+    names = list(dict.fromkeys(name for user in report.users for name in people.get(user, [user])))
+    others = len(names) - _NAMED_USERS
+    return ", ".join(names[:_NAMED_USERS]) + (f" +{others}" if others > 0 else "")
 
 
 def why(report: PodReport) -> str:
@@ -90,7 +95,7 @@ def _is_to_go(report: PodReport) -> bool:
 
 def session_user(session: SessionReport) -> str:
     if not session.on_behalf_of:
-        return session.user
+        return person(session.user, session.user_extra)
     application = f", application {session.application}" if session.application else ""
     return f"{' or '.join(session.on_behalf_of)} (as {session.user}{application})"
 

@@ -22,11 +22,12 @@ from podshed.kube.queueing import WorkQueue
 from podshed.marks import keys
 from podshed.marks.installation import STATE_CONFIG_MAP
 from podshed.marks.pause import PAUSE_KEY, read_pause
+from podshed.processes.deferred_sessions import DeferredSessions
 from podshed.processes.following import FollowedPolicy, mirror_config_map
 from podshed.processes.keystones import Keystones
 from podshed.processes.marked_pods import MarkedPods, PodKey
 from podshed.processes.reconciling import Reconciler
-from podshed.processes.self_check import check_kubelet
+from podshed.processes.self_check import check_kubelets
 from podshed.service.probes import serve_probes
 from podshed.service.tasks import together
 from podshed.sessions.closing import SessionCloser
@@ -81,23 +82,28 @@ class _Term(Collector):
         self._kubelets = Kubelets(client, settings.namespace, self._wake, verify=settings.verify_kubelets)
         self._reporter = Reporter(events)
         keystones = Keystones(client, lease, events, settings.namespace, self._state_data)
-        shedder = Shedder(client, lease, self._reporter, keystones, self._paused, self._wake)
+        self._deferred = deferred = DeferredSessions(client, lease, events, settings.namespace, self._wake)
+        shedder = Shedder(
+            client, lease, self._reporter, keystones, self._paused, deferred.has_any_now, self._wake
+        )
         sessions = SessionCloser(self._kubelets, settings.settle)
-        self._reconciler = Reconciler(client, lease, events, policy, self._pods, sessions, keystones, shedder)
+        self._reconciler = Reconciler(
+            client, lease, events, policy, self._pods, deferred, sessions, keystones, shedder
+        )
 
     async def run(self) -> None:
         async def work() -> None:
             await self._state.synced.wait()  # there may be a pause
-            jobs = [self._queue.run()]
-            if node := self._settings.node:
-                where = self._settings.namespace
-                jobs.append(check_kubelet(self._client, where, node, self._kubelets, self._state_data))
-            await together(*jobs)
+            home, node = self._settings.namespace, self._settings.node
+            await together(
+                self._queue.run(), check_kubelets(self._client, home, node, self._kubelets, self._state_data)
+            )
 
         self._policy.on_change = self._revisit_all
         REGISTRY.register(self)
         try:
-            await together(self._state.run(), self._pods.run(), self._kubelets.run(), work())
+            watches = self._state.run(), self._deferred.mirror.run(), self._pods.run()
+            await together(*watches, self._kubelets.run(), work())
         finally:
             REGISTRY.unregister(self)
             self._policy.on_change = lambda: None
@@ -148,6 +154,9 @@ class _Term(Collector):
         yield marked
         paused = self._paused(datetime.now(UTC)) is not None
         yield GaugeMetricFamily("podshed_paused", "1 while evictions are paused.", paused)
+        yield GaugeMetricFamily(
+            "podshed_deferred_sessions", "Sessions that their pods' marks still lack.", self._deferred.count
+        )
         yield GaugeMetricFamily("podshed_queued_pods", "Pods that wait for a pass.", len(self._queue))
         yield GaugeMetricFamily(
             "podshed_failing_watches", "Pod watches that fail.", self._pods.failing_watches

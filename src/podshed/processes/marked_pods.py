@@ -60,7 +60,7 @@ class MarkedPods:
         return [pod for mirror in self._all_mirrors() for pod in mirror.objects.values()]
 
     def _watched(self, key: PodKey) -> list[Pod]:
-        mirrors = self._mirrors.get(key.namespace) or self._mirrors[None]
+        mirrors = self._mirrors.get(key.namespace) or self._mirrors.get(None, [])
         return [mirror.objects[key.uid] for mirror in mirrors if key.uid in mirror.objects]
 
     def _changed(self, pod: Pod) -> None:

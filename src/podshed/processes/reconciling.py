@@ -5,16 +5,19 @@ from datetime import UTC, datetime
 
 import structlog
 
+from podshed.errors import PodshedError
 from podshed.eviction.scheduling import notice
 from podshed.eviction.shedding import Shedder
 from podshed.eviction.visiting import Visit
 from podshed.kube.client import ApiError, Client
+from podshed.kube.denials import is_lasting, quote
 from podshed.kube.events import Events, reference
 from podshed.kube.leasing import Lease
 from podshed.kube.objects import Pod
 from podshed.kube.resources import PODS
 from podshed.marks import keys
 from podshed.marks.pod import Marks, marks_patch, read_marks
+from podshed.processes.deferred_sessions import DeferredSessions
 from podshed.processes.following import FollowedPolicy
 from podshed.processes.keystones import Keystones
 from podshed.processes.marked_pods import MarkedPods, PodKey
@@ -27,6 +30,10 @@ _AFTER_CONFLICT_SECONDS = 1.0
 log = structlog.get_logger()
 
 
+class _Unwritable(PodshedError):
+    """An admission rule, or a missing right, refuses the pod's marks."""
+
+
 @dataclass(frozen=True)
 class Reconciler:
     client: Client
@@ -34,11 +41,15 @@ class Reconciler:
     events: Events
     policy: FollowedPolicy
     pods: MarkedPods
+    deferred: DeferredSessions
     sessions: SessionCloser
     keystones: Keystones
     shedder: Shedder
 
     async def reconcile(self, key: PodKey) -> float | None:
+        if key in self.deferred:  # its marks are incomplete, so nothing can be judged from them
+            self.shedder.forget(key)
+            return await self.deferred.write(key)
         departure = self.pods.departure(key)
         pod = await self.pods.current(key)
         if pod is None:
@@ -49,11 +60,6 @@ class Reconciler:
         try:
             again = await self._visit(key, pod)
         except ApiError as error:
-            if error.status in (403, 422):
-                self.shedder.forget(key)
-                message = f"podshed can't write this pod's marks, so it can't evict it: {error}"
-                about = reference(PODS, pod.metadata)
-                self.events.emit(key.namespace, about, "EvictionBlocked", message, warning=True)
             if error.status not in (404, 409):
                 raise
             return _AFTER_CONFLICT_SECONDS
@@ -76,7 +82,12 @@ class Reconciler:
             before = latest.metadata
             if patch := marks_patch(before, wanted):
                 self.lease.check()
-                latest = await self.client.patch(PODS, key.namespace, key.name, patch, into=Pod)
+                try:
+                    latest = await self.client.patch(PODS, key.namespace, key.name, patch, into=Pod)
+                except ApiError as error:
+                    if is_lasting(error):
+                        raise _Unwritable(quote(error)) from error
+                    raise
                 self.pods.wrote(latest)
                 report_sessions(self.events, before, read_marks(before), wanted)
 
@@ -88,7 +99,12 @@ class Reconciler:
             return next_look
         marks = notice(pod.metadata, self.keystones.observe(pod, marks, now), now)
         self._warn(pod, stored, marks)
-        next_step = await self.shedder.attend(Visit(key, pod, marks, policy, now, store))
+        visit = Visit(key, pod, marks, policy, now, store)
+        try:
+            next_step = await self.shedder.attend(visit)
+        except _Unwritable as why:
+            self.shedder.give_up(visit, f"podshed can't write this pod's marks, so it can't evict it: {why}")
+            raise
         return min(filter(None, (next_look, next_step, marks.state.claimed_until)), default=None)
 
     def _warn(self, pod: Pod, stored: Marks, marks: Marks) -> None:

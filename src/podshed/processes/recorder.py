@@ -1,5 +1,6 @@
 """The recorder: podshed's webhooks and its audit intake, on every replica at once."""
 
+import asyncio
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -14,13 +15,14 @@ from podshed.processes.callers import Callers
 from podshed.processes.certificates import Certificates
 from podshed.processes.following import FollowedPolicy
 from podshed.service.admission import AdmissionRequest, Verdict, webhook
-from podshed.service.listening import listen
+from podshed.service.listening import close_connection, listen
 from podshed.service.probes import serve_probes
 from podshed.service.tasks import together
 from podshed.sessions.admitting import SessionWebhook
 from podshed.sessions.argocd.terminals import ArgoCD, Terminals
 from podshed.sessions.audit.intake import AuditIntake, Scope
 from podshed.sessions.audit.tokens import Tokens
+from podshed.sessions.ledger import Ledger
 from podshed.sessions.writing import MarkWriter
 
 
@@ -43,7 +45,10 @@ async def run_recorder(settings: Settings) -> None:
         policy = FollowedPolicy(client, settings.namespace, events)
         certificates = Certificates(client, settings.namespace, settings.tls_dir, settings.client_ca)
         writer = MarkWriter(client, events)
-        sessions = SessionWebhook(writer, lambda: policy.current, settings.function_namespace)
+        ledger = Ledger(client, settings.namespace)
+        sessions = SessionWebhook(
+            client, writer, ledger, events, lambda: policy.current, settings.function_namespace
+        )
         terminals = settings.argocd and Terminals(client, writer, settings.argocd, settings.namespaces)
 
         def notice_session(namespace: str, pod: str) -> None:
@@ -59,22 +64,22 @@ async def run_recorder(settings: Settings) -> None:
         tokens = Tokens(settings.audit_token_dir)
         intake = AuditIntake(writer, events, tokens, scope, lambda: policy.current, notice_session)
 
-        app = web.Application()
+        app = web.Application(middlewares=[close_connection])
         callers = Callers(certificates.registration.paths, need_certificate=bool(settings.client_ca))
         callers.add_webhook(app, "/sessions", webhook(partial(admit, strict=False)))
         callers.add_webhook(app, "/sessions/strict", webhook(partial(admit, strict=True)))
         callers.add_webhook(app, "/finish-with", webhook(finish_with))
         callers.add_webhook(app, "/mistakes", webhook(warn_of_mistakes))
         app.router.add_post("/audit", intake.handle)
-        prerequisites = (policy.mirror.synced, certificates.ready)
+        listening = asyncio.Event()
 
         async def serve_https() -> None:
-            for prerequisite in prerequisites:
-                await prerequisite.wait()
-            await listen(app, settings.https_port, certificates.context)
+            await policy.mirror.synced.wait()
+            await certificates.ready.wait()
+            await listen(app, settings.https_port, certificates.context, on_start=listening.set)
 
         await together(
-            serve_probes(settings.port, lambda: all(done.is_set() for done in prerequisites)),
+            serve_probes(settings.port, listening.is_set),
             serve_https(),
             events.run(),
             policy.mirror.run(),

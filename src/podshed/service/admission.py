@@ -18,6 +18,7 @@ _NULL = msgspec.Raw(b"null")
 class UserInfo(msgspec.Struct, frozen=True):
     username: str = ""
     groups: tuple[str, ...] = ()
+    extra: dict[str, tuple[str, ...] | None] = {}
 
 
 class GroupVersionKind(msgspec.Struct, frozen=True):

@@ -1,23 +1,35 @@
-"""The webhook on exec, attach and ephemeral containers. It answers only once the marks are stored."""
+"""The webhook on exec, attach and ephemeral containers. It answers only once the session is stored.
+
+That is on its pod, or, if the pod's marks can't be written and `strict` is off, among the deferred sessions.
+"""
 
 import asyncio
-import hashlib
-import secrets
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 
-import msgspec
 import structlog
 from prometheus_client import Counter, Histogram
 
 from podshed.errors import PodshedError
-from podshed.kube.client import ApiError
-from podshed.kube.objects import Fields, Pod
-from podshed.marks.pod import Marks
+from podshed.kube.client import ApiError, Client
+from podshed.kube.denials import quote
+from podshed.kube.events import Events
+from podshed.kube.objects import Metadata, Pod
+from podshed.kube.resources import PODS
+from podshed.marks.deferred import Deferred
+from podshed.marks.dry_run import DRY_RUN_POD
+from podshed.marks.identity import naming_extra
+from podshed.marks.pod import Marks, read_marks
 from podshed.marks.policy import Policy
-from podshed.marks.records import Kind
+from podshed.marks.records import Session
 from podshed.service.admission import AdmissionRequest, Verdict
+from podshed.service.tasks import in_background
+from podshed.sessions.dry_run import try_marks
+from podshed.sessions.entries import entries_of
+from podshed.sessions.ledger import Ledger
 from podshed.sessions.opening import Entry, judge, open_session
+from podshed.sessions.reporting import report_unrecorded
 from podshed.sessions.writing import MarkWriter
 
 # Audit annotations, which the API server prefixes with the webhook's name and a slash.
@@ -25,7 +37,9 @@ SESSION_ANNOTATION = "session"  # the ids of the sessions that were recorded, jo
 SKIPPED_ANNOTATION = "skipped"  # why there is none, if that was intended
 
 # The API server waits for 10 s. Answering first gives the user the cause, not a bare time-out.
-_PATIENCE_SECONDS = 9
+_PATIENCE_SECONDS = 9.0
+_DEFERRAL_SECONDS = 2.0
+_TOO_SLOW = "the API server was too slow, as when another admission webhook hangs"
 
 _ADMISSIONS = Counter("podshed_admissions", "Attempts to enter a pod, by what came of them.", ["result"])
 _SECONDS = Histogram("podshed_admission_seconds", "Time that recording adds to a request.")
@@ -39,92 +53,82 @@ class _Claimed(Exception):
     pass
 
 
-class _Options(Fields, frozen=True):
-    container: str = ""
-    command: tuple[str, ...] = ()
+@dataclass
+class _Deferral:
+    pod: Metadata | None = None
+    sessions: Mapping[str, Session] = field(default_factory=dict)
+    is_stored: bool = False
 
 
-class _DebugContainer(Fields, frozen=True):
-    name: str
-    command: tuple[str, ...] = ()
-    args: tuple[str, ...] = ()
-
-
-class _DebugSpec(Fields, frozen=True):
-    ephemeral_containers: tuple[_DebugContainer, ...] = ()
-
-
-class _DebuggedPod(Fields, frozen=True):
-    spec: _DebugSpec
-
-
-def debug_session_id(container: str, user: str) -> str:
-    """The same on every call: recording changes the pod, which makes the API server ask again."""
-    return "debug-" + hashlib.sha256(f"{container}\0{user}".encode(errors="replace")).hexdigest()[:12]
-
-
-def entries_of(request: AdmissionRequest, now: datetime) -> dict[str, Entry]:
-    """The ways in that a request opens, by session id."""
-    user, groups = request.user_info.username, request.user_info.groups
-    if request.sub_resource == "ephemeralcontainers":
-        before, after = (
-            msgspec.json.decode(pod, type=_DebuggedPod).spec.ephemeral_containers
-            for pod in (request.old_object, request.object)
-        )
-        known = {container.name for container in before}
-        return {
-            # Without `command` the image's entrypoint runs, and `args` don't say what that is.
-            debug_session_id(new.name, user): Entry(
-                "debug", user, groups, new.name, new.command and new.command + new.args, now
-            )
-            for new in after
-            if new.name not in known
-        }
-    options = msgspec.json.decode(request.object, type=_Options)
-    kind: Kind = "attach" if request.sub_resource == "attach" else "exec"
-    return {secrets.token_hex(6): Entry(kind, user, groups, options.container, options.command, now)}
-
-
+@dataclass(frozen=True)
 class SessionWebhook:
-    def __init__(self, writer: MarkWriter, policy: Callable[[], Policy], function_namespace: str) -> None:
-        self._writer, self._policy, self._function_namespace = writer, policy, function_namespace
+    client: Client
+    writer: MarkWriter
+    ledger: Ledger
+    events: Events
+    policy: Callable[[], Policy]
+    function_namespace: str
 
     async def admit(self, request: AdmissionRequest, *, strict: bool) -> Verdict:
         entries = entries_of(request, datetime.now(UTC))
         if request.dry_run:
             return _skipped("dry-run")
-        pod_name = f"{request.namespace}/{request.name}"
+        if request.name == DRY_RUN_POD:
+            names = [name for entry in entries.values() for name in entry.command]
+            result = await try_marks(self.client, request.namespace, names, request.user_info.username)
+            return _skipped("dry-run", result.as_warning())
         try:
             with _SECONDS.time():
-                async with asyncio.timeout(_PATIENCE_SECONDS):
-                    return await self._record(request, entries)
+                return await self._decide(request, entries, strict)
         except _Claimed:
             _ADMISSIONS.labels("claimed").inc()
-            return Verdict(refusal=f"pod {pod_name} is being replaced. Use its replacement.")
-        except (PodshedError, TimeoutError) as error:
-            cause = str(error) or "the API server was too slow"
-            _ADMISSIONS.labels("failed").inc()
-            who = {"namespace": request.namespace, "pod": request.name, "user": request.user_info.username}
+            return Verdict(refusal=f"pod {_title(request)} is being replaced. Use its replacement.")
+
+    async def _decide(self, request: AdmissionRequest, entries: Mapping[str, Entry], strict: bool) -> Verdict:
+        async with in_background([self._record(request, entries)]) as (recording,):
+            await asyncio.wait([recording], timeout=_PATIENCE_SECONDS - (0 if strict else _DEFERRAL_SECONDS))
+            error = recording.exception() if recording.done() else TimeoutError(_TOO_SLOW)
+            if not isinstance(error, PodshedError | TimeoutError):
+                return recording.result()
+            cause = quote(error)
             # Full annotations are no outage of podshed, and would otherwise be a way to go unseen.
-            refused = strict or (isinstance(error, ApiError) and error.annotations_are_full)
-            log.error("session not recorded", refused=refused, error=cause, **who)
-            refusal = f"podshed can't record this session on pod {pod_name}, so it may not start: {cause}"
-            return Verdict(refusal=refusal if refused else "")
+            if strict or (isinstance(error, ApiError) and error.annotations_are_full):
+                _count_failure(request, cause, refused=True)
+                words = f"podshed can't record this session on pod {_title(request)}, so it may not start"
+                return Verdict(refusal=f"{words}: {cause}")
+            deferral = await self._defer(request, entries, cause)
+            if recording.done() and not recording.exception():  # it was only slow
+                return recording.result()
+        if deferral.pod and not deferral.sessions:
+            return _skipped("ignored")
+        _count_failure(request, cause, refused=False, deferred=deferral.is_stored)
+        if deferral.pod:
+            for session in deferral.sessions.values():
+                report_unrecorded(self.events, deferral.pod, session, cause, deferred=deferral.is_stored)
+        # With no annotation, an audit feed takes the session for one that was missed, and records it.
+        ids = ",".join(deferral.sessions)
+        return Verdict(audit_annotations={SESSION_ANNOTATION: ids} if deferral.is_stored else {})
+
+    def _new_sessions(self, entries: Mapping[str, Entry], pod: Pod, marks: Marks) -> dict[str, Session]:
+        sessions = {}
+        for session_id, entry in entries.items():
+            session = judge(entry, pod, self.policy(), self.function_namespace)
+            known = marks.sessions.get(session_id)
+            if session is None or (known and known.open):
+                continue
+            # An evicted pod can still be entered while it shuts down, to see why that takes long.
+            if marks.claimed(entry.at) and not pod.metadata.deletion_timestamp:
+                raise _Claimed
+            sessions[session_id] = session
+        return sessions
 
     async def _record(self, request: AdmissionRequest, entries: Mapping[str, Entry]) -> Verdict:
         def change(pod: Pod, marks: Marks) -> Marks:
-            for session_id, entry in entries.items():
-                session = judge(entry, pod, self._policy(), self._function_namespace)
-                known = marks.sessions.get(session_id)
-                if session is None or (known and known.open):
-                    continue
-                # An evicted pod can still be entered while it shuts down, to see why that takes long.
-                if marks.claimed(entry.at) and not pod.metadata.deletion_timestamp:
-                    raise _Claimed
+            for session_id, session in self._new_sessions(entries, pod, marks).items():
                 marks = open_session(marks, session_id, session)
             return marks
 
-        marks = await self._writer.update(request.namespace, request.name, change)
+        marks = await self.writer.update(request.namespace, request.name, change)
         if marks is None:
             # kubectl shows no warnings for exec. `doctor` reads this one, as proof that the call got here.
             return _skipped("no-pod", "podshed: no such pod, so nothing was recorded")
@@ -133,6 +137,40 @@ class SessionWebhook:
             return _skipped("ignored")
         _ADMISSIONS.labels("recorded").inc()
         return Verdict(audit_annotations={SESSION_ANNOTATION: ",".join(recorded)})
+
+    async def _defer(self, request: AdmissionRequest, entries: Mapping[str, Entry], cause: str) -> _Deferral:
+        """Gets as far as it can in the time that is left."""
+        deferral, where = _Deferral(), (request.namespace, request.name)
+
+        async def look() -> tuple[Metadata, dict[str, Session]]:
+            pod = await self.client.get(PODS, *where, into=Pod)
+            # A write whose answer was lost may have stored these very sessions. They are not to be ignored.
+            marks = replace(read_marks(pod.metadata), sessions={})
+            return pod.metadata, self._new_sessions(entries, pod, marks)
+
+        try:
+            async with asyncio.timeout(_DEFERRAL_SECONDS):
+                deferral.pod, deferral.sessions = await look()
+                await self.ledger.add([Deferred(*where, *item, cause) for item in deferral.sessions.items()])
+                deferral.is_stored = True
+                # The evicter claims, and then reads the ledger. This is the reverse, so one sees the other.
+                await look()
+        except (PodshedError, TimeoutError) as error:
+            if not deferral.is_stored:
+                why = quote(error) or _TOO_SLOW
+                log.error("session not deferred", namespace=request.namespace, pod=request.name, error=why)
+        return deferral
+
+
+def _title(request: AdmissionRequest) -> str:
+    return f"{request.namespace}/{request.name}"
+
+
+def _count_failure(request: AdmissionRequest, cause: str, *, refused: bool, deferred: bool = False) -> None:
+    _ADMISSIONS.labels("failed").inc()
+    who = {"user": request.user_info.username, "userExtra": naming_extra(request.user_info.extra)}
+    where = {"namespace": request.namespace, "pod": request.name}
+    log.error("session not recorded", refused=refused, deferred=deferred, error=cause, **where, **who)
 
 
 def _skipped(why: str, *warnings: str) -> Verdict:

@@ -36,15 +36,17 @@ class SessionCloser:
             self._settled_at[key] = settled_at
         streams = {found: at for found, at in settled_at.items() if found.kind != "debug"}
         error = marks.state.kubelet_error if streams else ""
+        next_read = now + READ_EVERY
         if any(at <= now for at in streams.values()) and (reading := self._reading(key, pod, now)):
             settled = {found for found, at in streams.items() if at <= reading.at}
             marks, error = ending.end_idle_streams(marks, reading.idle, reading.at, settled), reading.error
+            next_read = max(next_read, reading.stale_at)
         looks = [ending.deadline(found, policy) for found in open_sessions(marks)]
         for found in open_sessions(marks):
             if settled_at[found] > now:
                 looks.append(settled_at[found])
             elif found.kind != "debug":
-                looks.append(now + READ_EVERY)
+                looks.append(next_read)
         return marks.with_state(kubelet_error=error), min(looks, default=None)
 
     def _reading(self, key: Hashable, pod: Pod, now: datetime) -> Reading | None:

@@ -1,11 +1,12 @@
 """What an attempt to enter a pod does to its marks."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from datetime import datetime
 
 from podshed.kube.objects import Pod
+from podshed.marks.identity import naming_extra
 from podshed.marks.keys import CREATED_BY, FUNCTION_LABEL
 from podshed.marks.matching import Request
 from podshed.marks.pod import Marks
@@ -27,6 +28,7 @@ class Entry:
     container: str
     command: Sequence[str]
     at: datetime
+    extra: Mapping[str, Sequence[str] | None] = field(default_factory=dict)
 
 
 def judge(entry: Entry, pod: Pod, policy: Policy, function_namespace: str = "") -> Session | None:
@@ -51,6 +53,7 @@ def judge(entry: Entry, pod: Pod, policy: Policy, function_namespace: str = "") 
         action=action,
         rule=rule,
         pod_uid=metadata.uid,
+        user_extra=naming_extra(entry.extra),
     )
 
 

@@ -10,6 +10,8 @@ from podshed.kube.resources import PODS
 from podshed.marks.pod import Marks
 from podshed.marks.records import Session
 
+_NAME_LENGTH = 250  # leaves room in an Event for the rule that is quoted
+
 _STARTED = Counter("podshed_sessions_started", "Sessions recorded.", ["kind", "action"])
 _ENDED = Counter("podshed_sessions_ended", "Sessions ended, by how the end was learnt.", ["ended_by"])
 
@@ -19,17 +21,17 @@ def report_sessions(events: Events, pod: Metadata, before: Marks, after: Marks) 
     about = reference(PODS, pod)
     for key, session in after.sessions.items():
         earlier = before.sessions.get(key)
-        what = f"{session.kind} in container {session.container or '(none named)'}"
+        what = _what(session)
         if earlier is None:
             _log("session started", pod, key, session)
             _STARTED.labels(session.kind, session.action).inc()
-            events.emit(pod.namespace, about, "SessionStarted", f"{session.user} opened a session: {what}")
+            events.emit(pod.namespace, about, "SessionStarted", f"{session.who} opened a session: {what}")
         elif session.on_behalf_of != earlier.on_behalf_of:
             _log("session attributed", pod, key, session)
         if not session.open and (earlier is None or earlier.open):
             _log("session ended", pod, key, session)
             _ENDED.labels(session.ended_by).inc()
-            message = f"the session of {session.user} has ended: {what} (known from: {session.ended_by})"
+            message = f"the session of {session.who} has ended: {what} (known from: {session.ended_by})"
             events.emit(pod.namespace, about, "SessionEnded", message)
         elif earlier and (session.ended, session.ended_by) != (earlier.ended, earlier.ended_by):
             _log("session corrected", pod, key, session)
@@ -45,6 +47,17 @@ def report_pod_gone(pod: Metadata, marks: Marks) -> None:
         if session.open:
             _log("session ended", pod, key, session, endedBy="deletion")
             _ENDED.labels("deletion").inc()
+
+
+def report_unrecorded(events: Events, pod: Metadata, session: Session, cause: str, *, deferred: bool) -> None:
+    outlook = "It keeps trying, and won't evict the pod meanwhile" if deferred else "It won't try again"
+    opened = f"{session.who[:_NAME_LENGTH]} opened a session ({_what(session)})"
+    message = f"{opened}, but podshed can't mark the pod. {outlook}. The cause: {cause}"
+    events.emit(pod.namespace, reference(PODS, pod), "SessionNotRecorded", message, warning=True)
+
+
+def _what(session: Session) -> str:
+    return f"{session.kind} in container {session.container or '(none named)'}"
 
 
 def _log(event: str, pod: Metadata, key: str, session: Session, **more: str) -> None:

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from podshed.kube.client import ApiError, Client
+from podshed.kube.denials import is_denial
 from podshed.kube.events import Events
 from podshed.kube.objects import Pod
 from podshed.kube.resources import PODS
@@ -59,8 +60,8 @@ class MarkWriter:
                     async with self._slots:
                         await self._write(namespace, name, waiting)
                 except Exception as error:
-                    if isinstance(error, ApiError) and error.status in (404, 409, 429):
-                        await asyncio.sleep(random.uniform(0, 0.5 if error.status == 429 else 0.02))
+                    if (seconds := retry_delay(error)) is not None:
+                        await asyncio.sleep(seconds)
                     else:
                         for waiter in waiting:
                             _settle(waiter, error)
@@ -72,7 +73,8 @@ class MarkWriter:
         # Only those who came before the read may be answered from it: it might predate the others' pod.
         batch = list(waiting)
         guess = self._just_written.pop((namespace, name), None)
-        pod = guess or await self._client.find(PODS, namespace, name, into=Pod)
+        # A `Retry-After` is waited out by the caller, which holds no slot meanwhile.
+        pod = guess or await self._client.find(PODS, namespace, name, into=Pod, patience=0)
         if pod is None:
             for waiter in batch:
                 _settle(waiter, None)
@@ -103,6 +105,15 @@ class MarkWriter:
     def _forget(self, key: tuple[str, str], pod: Pod) -> None:
         if self._just_written.get(key) is pod:
             del self._just_written[key]
+
+
+def retry_delay(error: Exception) -> float | None:
+    """None if another try would fare no better."""
+    if not isinstance(error, ApiError) or is_denial(error):
+        return None
+    if error.status == 429 or error.retry_after is not None:
+        return (error.retry_after or 0) + random.uniform(0, 0.5)
+    return random.uniform(0, 0.02) if error.status in (404, 409) else None
 
 
 def _settle(waiter: _Waiter, outcome: Marks | Exception | None) -> None:

@@ -10,8 +10,8 @@ from tests.cluster.harness import run
 CHART = CHECKOUT / "charts" / "podshed"
 
 
-def template(values=None, *flags, **options):
-    words = ["podshed", CHART, "--namespace=podshed", "--set=image.repository=registry.example/podshed"]
+def template(values=None, *flags, chart=CHART, **options):
+    words = ["podshed", chart, "--namespace=podshed", "--set=image.repository=registry.example/podshed"]
     return run("helm", "template", *words, "--values=-", *flags, stdin=json.dumps(values or {}), **options)
 
 

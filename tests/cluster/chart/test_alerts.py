@@ -10,6 +10,7 @@ from tests.cluster.harness import run
 
 ALERTS = CHART / "alerts.yaml"
 CERTIFICATE = 'podshed_certificate_expiry_timestamp_seconds{secret="podshed-tls"}'
+FAILED_OPEN = 'apiserver_admission_webhook_fail_open_count{{name="{}",type="validating"}}'
 DAY = 86400
 
 
@@ -31,6 +32,8 @@ HEALTHY = {
     'podshed_blocked_pods{source="session",cause="kept"}': steady(3),
     'podshed_blocked_pods{source="keystone",cause="hold"}': steady(1),
     "podshed_keystone_braked_total": ONCE,
+    "podshed_deferred_sessions": "0 1 1 0+0x117",
+    FAILED_OPEN.format("other.example"): RISING,
 }
 # A series, its values, a minute at which it is too early to alert, and one at which it is time.
 TROUBLE = {
@@ -38,6 +41,8 @@ TROUBLE = {
     "PodshedNoLeader": ('podshed_leader{pod="a"}', GONE, 3, 8),
     "PodshedWatchFailing": ("podshed_failing_watches", steady(1), 5, 12),
     "PodshedSessionNotRecorded": ('podshed_admissions_total{result="failed"}', ONCE, 1, 3),
+    "PodshedSessionsDeferred": ("podshed_deferred_sessions", steady(1), 5, 12),
+    "PodshedWebhookMissed": (FAILED_OPEN.format("sessions.podshed.dev"), "_ _ 1+0x118", 1, 3),
     "PodshedWebhookCallerRefused": ('podshed_webhook_callers_refused_total{lacking="key"}', ONCE, 1, 3),
     "PodshedAuditRecordsRefused": ('podshed_audit_requests_total{code="401"}', RISING, 10, 18),
     "PodshedCertificateExpiring": (CERTIFICATE, steady(6 * DAY), 30, 65),
@@ -77,3 +82,8 @@ def test_an_alert_fires_alone_and_only_once_its_trouble_has_lasted(rule, tmp_pat
     assert "SUCCESS" in evaluate(
         tmp_path, HEALTHY | {name: values}, {too_early: [], in_time: [rule["alert"]]}
     )
+
+
+def test_the_alert_for_missed_execs_ends_and_fires_again_at_the_next(tmp_path):
+    series = HEALTHY | {FAILED_OPEN.format("system.sessions.podshed.dev"): "_ 1+0x40 2+0x70"}
+    assert "SUCCESS" in evaluate(tmp_path, series, {30: [], 45: ["PodshedWebhookMissed"], 70: []})

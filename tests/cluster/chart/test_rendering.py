@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 
 import pytest
 import yaml
@@ -117,6 +118,8 @@ def test_a_policy_that_the_processes_would_refuse_is_refused_by_the_chart(policy
         ({"stric": True}, [], "stric"),
         ({"namespaces": ["Shop"]}, [], "namespaces"),
         ({"recorder": {"webhookKey": "short"}}, [], "webhookKey"),
+        ({"recorder": {"port": 443}}, [], "port"),
+        ({"recorder": {"port": 8080}}, [], "recorder.port and recorder.metricsPort are both 8080"),
         ({"networkPolicy": {"enabled": True}}, [], "networkPolicy.from is empty"),
         ({}, ["--set=image.repository="], "set image.repository"),
     ],
@@ -180,6 +183,57 @@ def test_every_pod_is_admitted_at_the_restricted_level(full, cluster):
         assert "created" in done.stdout
 
 
+def test_no_webhook_has_a_namespace_selector_for_aks_to_disagree_with(plain, full):
+    assert not [
+        hook["name"] for hook in webhooks_of(plain) + webhooks_of(full) if "namespaceSelector" in hook
+    ]
+    scope = {"name": "in-scope", "expression": 'request.namespace in ["shop","123"]'}
+    assert all(scope in webhook["matchConditions"] for webhook in webhooks_of(full))
+
+
+def test_values_that_the_first_release_lacked_need_not_be_given(tmp_path):
+    """`helm upgrade --reuse-values` renders the new templates with the old chart's defaults."""
+    chart = shutil.copytree(CHART, tmp_path / "chart")
+    defaults = yaml.safe_load((chart / "values.yaml").read_text())
+    del defaults["hostNetwork"], defaults["recorder"]["port"], defaults["recorder"]["metricsPort"]
+    (chart / "values.yaml").write_text(json.dumps(defaults))
+    assert template(EVERYTHING, chart=chart).stdout == template(EVERYTHING).stdout
+
+
+def test_a_recorder_that_stops_answering_is_unready_within_seven_seconds(plain):
+    probe = pod_of(plain, "recorder")["spec"]["containers"][0]["readinessProbe"]
+    each = max(probe["periodSeconds"], probe["timeoutSeconds"])
+    assert probe["periodSeconds"] + probe["failureThreshold"] * each <= 7
+
+
+@pytest.mark.parametrize(
+    ("own", "seconds"),
+    [
+        ([], [10, 10]),
+        ([{"key": "pool", "operator": "Exists"}], [None, 10, 10]),
+        (
+            [{"key": "node.kubernetes.io/unreachable", "operator": "Exists", "tolerationSeconds": 99}],
+            [99, 10],
+        ),
+        ([{"operator": "Exists", "effect": "NoSchedule"}], [None, 10, 10]),
+        ([{"operator": "Exists"}], [None]),
+    ],
+)
+def test_a_pod_soon_leaves_a_lost_node_unless_its_tolerations_say_otherwise(own, seconds):
+    tolerations = pod_of(render({"tolerations": own}), "recorder")["spec"]["tolerations"]
+    assert [each.get("tolerationSeconds") for each in tolerations] == seconds
+
+
+def test_host_network_moves_the_recorder_alone_and_its_ports_reach_every_object():
+    rendered = render(EVERYTHING | {"hostNetwork": True, "recorder": {"port": 10260, "metricsPort": 10261}})
+    on_host = {part: pod_of(rendered, part)["spec"].get("hostNetwork") for part in ("recorder", "evicter")}
+    assert on_host == {"recorder": True, "evicter": None}
+    ports = pod_of(rendered, "recorder")["spec"]["containers"][0]["ports"]
+    assert {port["name"]: port["containerPort"] for port in ports} == {"https": 10260, "metrics": 10261}
+    ingress = rendered["NetworkPolicy", "podshed-recorder"]["spec"]["ingress"]
+    assert [rule["ports"] for rule in ingress] == [[{"port": 10260}], [{"port": 10261}]]
+
+
 def test_by_default_no_webhook_can_block_a_request(plain):
     assert {webhook["failurePolicy"] for webhook in webhooks_of(plain)} == {"Ignore"}
 
@@ -205,7 +259,8 @@ def test_with_cert_manager_the_recorder_reads_files_and_may_write_no_secret_or_w
     rules = (
         full["Role", "podshed-recorder"]["rules"] + full["ClusterRole", "podshed-recorder-webhooks"]["rules"]
     )
-    assert not [rule for rule in rules if "patch" in rule["verbs"] or "secrets" in rule["resources"]]
+    assert [rule["resourceNames"] for rule in rules if "patch" in rule["verbs"]] == [["podshed-deferred"]]
+    assert not [rule for rule in rules if "secrets" in rule["resources"]]
 
 
 def test_the_network_policy_admits_only_the_listed_peers_to_the_webhooks(full):

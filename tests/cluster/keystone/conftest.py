@@ -4,6 +4,6 @@ from tests.cluster.keystone.injector import injecting
 
 
 @pytest.fixture
-def mesh(cluster, tmp_path):
+def mesh(cluster):
     """Call it to have a mesh's injector work on the test's namespace, before or after podshed's webhook."""
-    return lambda *, first=False: cluster.cleanup.enter_context(injecting(cluster, tmp_path, first=first))
+    return lambda *, first=False: cluster.cleanup.enter_context(injecting(cluster, first=first))

@@ -3,33 +3,53 @@ from contextlib import aclosing, asynccontextmanager, suppress
 from dataclasses import replace
 from urllib.parse import urlsplit
 
+import pytest
+
 from podshed.kube import watching
 from podshed.kube.client import Client
 from podshed.kube.config import load_config
 from podshed.kube.objects import ConfigMap, Json
-from podshed.kube.resources import CONFIG_MAPS
+from podshed.kube.resources import CONFIG_MAPS, Resource
 from podshed.kube.watching import Changed, Interrupted, Listed, Mirror, Removed, watch
+from tests.cluster.harness import wait_until
 
 
-async def create(client, cluster, name, **data):
+async def create(client, cluster, name, resource=CONFIG_MAPS, **data):
     body = {"metadata": {"name": name, "labels": {"watched": "yes"}}, "data": data}
-    return await client.create(CONFIG_MAPS, cluster.namespace, body, into=Json)
+    body |= {"apiVersion": resource.api_version, "kind": resource.kind}
+    return await client.create(resource, cluster.namespace, body, into=Json)
 
 
-async def test_a_watch_from_a_version_that_is_too_old_lists_again(cluster):
+@pytest.fixture
+def notes(cluster):
+    """A new kind, whose history starts now. That of a built-in kind may reach back to version 1."""
+    resource = Resource(f"{cluster.namespace}.example.com/v1", "notes", "Note")
+    schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
+    spec = {"group": resource.group, "scope": "Namespaced", "names": {"plural": "notes", "kind": "Note"}}
+    spec["versions"] = [{"name": "v1", "served": True, "storage": True, "schema": schema}]
+    name, kind = f"notes.{resource.group}", "CustomResourceDefinition"
+    cluster.apply(
+        {"apiVersion": "apiextensions.k8s.io/v1", "kind": kind, "metadata": {"name": name}, "spec": spec}
+    )
+    cluster.cleanup.callback(cluster.kubectl, "delete", kind, name, "--wait=false")
+    wait_until(lambda: cluster.kubectl("get", "--raw", resource.path(cluster.namespace)))
+    return resource
+
+
+async def test_a_watch_from_a_version_that_is_too_old_lists_again(cluster, notes):
     async with Client(load_config()) as client:
-        await create(client, cluster, "one")
-        events = watch(client, CONFIG_MAPS, cluster.namespace, into=ConfigMap, labels="watched", since="1")
+        await create(client, cluster, "one", notes)
+        events = watch(client, notes, cluster.namespace, into=ConfigMap, labels="watched", since="1")
         async with aclosing(events):
             first = await anext(events)
             assert isinstance(first, Listed)
             assert [found.metadata.name for found in first.objects] == ["one"]
 
-            await create(client, cluster, "large", text="x" * 900_000)
+            await create(client, cluster, "large", notes, text="x" * 900_000)
             changed = await anext(events)
             assert isinstance(changed, Changed)
             assert len(changed.object.data["text"]) == 900_000
-            await client.delete(CONFIG_MAPS, cluster.namespace, "one")
+            await client.delete(notes, cluster.namespace, "one")
             assert isinstance(await anext(events), Removed)
 
 

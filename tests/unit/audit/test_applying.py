@@ -137,6 +137,12 @@ def test_a_missed_exec_is_recorded_under_the_impersonated_user_and_without_argum
     assert (session.started, session.ended, session.action) == (second(10), second(20), "evict")
 
 
+def test_a_missed_exec_names_the_person_behind_a_shared_role():
+    user = {"username": "admins", "extra": {"sessionName": ["ann"], "accessKeyId": ["ASIA1"]}}
+    [session] = after(CLEAN, record() | {"user": user}).sessions.values()
+    assert session.user_extra == {"sessionName": "ann"}
+
+
 def test_rules_apply_to_a_missed_exec_as_the_api_server_read_it():
     assert after(CLEAN, record(command=["tar", "cf", "-", "/a b"])) == CLEAN
     assert after(CLEAN, record(impersonatedUser={"username": "r", "groups": ["robots"]})) == CLEAN

@@ -35,6 +35,14 @@ def test_other_records_and_request_bodies_never_leave_the_machine(tmp_path):
     assert [b"hunter2" in body for body in bodies] == [False]
 
 
+def test_a_users_credentials_never_leave_the_machine(tmp_path):
+    user = {"username": "admins", "extra": {"sessionName": ["ann"], "iam.gke.io/user-assertion": ["hunter2"]}}
+    bodies = []
+    send_file(tmp_path, lines([event() | {"user": user}]), bodies)
+    assert b'"extra":{"sessionName":["ann"]}' in bodies[0]
+    assert b"hunter2" not in bodies[0]
+
+
 def test_what_was_read_before_a_damaged_part_is_sent(tmp_path):
     bodies = []
     with pytest.raises(

@@ -3,7 +3,7 @@
 import asyncio
 import time
 from contextlib import aclosing, asynccontextmanager
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from itertools import pairwise
 
 import aiohttp
@@ -16,14 +16,17 @@ from podshed.functions.registry import Repository, Unreadable
 from podshed.inputs.retry_after import retry_after
 from podshed.kube.client import ApiError, Client
 from podshed.kube.config import Config
+from podshed.kube.events import Events
 from podshed.kube.exec import open_exec
 from podshed.kube.leasing import Lease, renewal_delay
-from podshed.kube.objects import Json
+from podshed.kube.objects import Json, Owner
 from podshed.kube.queueing import WorkQueue
 from podshed.kube.resources import PODS
 from podshed.kube.watching import Interrupted, Listed, watch
 from podshed.plugin.editing import _apply
 from podshed.plugin.edits import Taint
+from podshed.plugin.pausing import pause
+from podshed.service.tasks import in_background
 from podshed.sessions.audit import sending
 from tests.unit.network.authorities import issue
 from tests.unit.network.servers import DIGEST, serving
@@ -133,6 +136,20 @@ async def test_a_write_is_sent_once_and_its_caller_learns_the_wait(method):
         with pytest.raises(ApiError) as caught:
             await client.request(method, PODS.path("shop", "reviews", "eviction"), into=Json)
     assert (caught.value.retry_after, len(script.times)) == (1, 1)
+
+
+@virtual
+async def test_an_event_and_a_pause_are_written_once_the_server_has_room():
+    async with api(busy(2)) as (client, script):
+        events = Events(client, "test")
+        events.emit("shop", Owner("v1", "Pod", "web", "1"), "Reason", "words")
+        async with in_background([events.run()]):
+            for _ in range(2):
+                await script.requests.get()
+        assert script.gaps == [2]
+    async with api(None, None, None, None, busy(3)) as (client, script):
+        await pause(client, "podshed", timedelta(minutes=5), "drill", as_json=True)
+        assert script.gaps[-1] == 3
 
 
 @virtual

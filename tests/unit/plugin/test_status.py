@@ -90,6 +90,7 @@ def test_the_json_keeps_its_published_shape(capsys):
             {
                 "id": "s0",
                 "user": "first",
+                "userExtra": {},
                 "onBehalfOf": [],
                 "application": None,
                 "kind": "exec",

@@ -98,6 +98,12 @@ def test_an_unreadable_kubelet_ends_nothing_until_max_session():
     assert (after.sessions["s0"].ended_by, after.state.kubelet_error, again) == ("deadline", "", None)
 
 
+def test_a_pod_is_not_looked_at_again_before_its_failing_kubelet_is():
+    failed = Reading(at(minutes=1), error="unreachable", failures=4)
+    _, again = close_in_steps(marks(session()), (NOON, None), (failed.at, failed))
+    assert again == at(seconds=76)
+
+
 def debugged(state):
     statuses = [{"name": "dbg", "state": state}]
     return pod({"ephemeralContainers": [{"name": "dbg"}]}, {"ephemeralContainerStatuses": statuses})

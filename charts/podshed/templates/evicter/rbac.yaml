@@ -23,8 +23,12 @@
 {{- define "podshed.evicter.homeRules" }}
 - apiGroups: [""]
   resources: [configmaps]
-  resourceNames: [podshed-policy, podshed-state]
+  resourceNames: [podshed-policy, podshed-state, podshed-deferred]
   verbs: [get, list, watch]
+- apiGroups: [""]
+  resources: [configmaps]
+  resourceNames: [podshed-deferred]
+  verbs: [patch]
 # A server-side apply names the object that it creates, so `create` can be confined too.
 - apiGroups: [""]
   resources: [configmaps]
@@ -51,7 +55,7 @@
 {{- include "podshed.grant" (dict "root" . "account" "podshed-evicter" "name" "podshed-evicter"
   "rules" (include "podshed.evicter.homeRules" .) "namespaces" (list .Release.Namespace)) }}
 {{- include "podshed.grant" (dict "root" . "account" "podshed-evicter" "name" "podshed-evicter-nodes"
-  "rules" "- {apiGroups: [''], resources: [nodes], verbs: [get]}") }}
+  "rules" "- {apiGroups: [''], resources: [nodes], verbs: [get, list]}") }}
 ---
 # A kubelet's certificate often can't be checked, so the token that it is sent is good for nothing else.
 apiVersion: v1

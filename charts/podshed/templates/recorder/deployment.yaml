@@ -1,5 +1,12 @@
 {{- $env := dict "PODSHED_NAMESPACES" (join "," .Values.namespaces) }}
 {{- $_ := set $env "PODSHED_CLIENT_CA" .Values.recorder.clientCA }}
+{{- $port := include "podshed.recorder.port" . | int }}
+{{- $metricsPort := include "podshed.recorder.metricsPort" . | int }}
+{{- if eq $port $metricsPort }}
+{{- fail (printf "recorder.port and recorder.metricsPort are both %d. Give each a port of its own." $port) }}
+{{- end }}
+{{- $_ := set $env "PODSHED_HTTPS_PORT" $port }}
+{{- $_ := set $env "PODSHED_PORT" $metricsPort }}
 {{- $volumes := list }}
 {{- $mounts := list }}
 {{- if .Values.functions.enabled }}
@@ -20,8 +27,11 @@
   {{- $volumes = append $volumes (dict "name" "tls" "secret" (dict "secretName" "podshed-tls")) }}
   {{- $mounts = append $mounts (dict "name" "tls" "mountPath" $env.PODSHED_TLS_DIR) }}
 {{- end }}
-{{- include "podshed.deployment" (dict "root" . "component" "recorder" "env" $env
-  "volumes" $volumes "volumeMounts" $mounts "ports" (list (dict "name" "https" "containerPort" 8443))) }}
+{{- /* Execs that are sent to a frozen recorder go unrecorded, so it leaves its Service after 7 s at most. */}}
+{{- $readiness := dict "periodSeconds" 1 "timeoutSeconds" 3 "failureThreshold" 2 }}
+{{- include "podshed.deployment" (dict "root" . "component" "recorder" "env" $env "volumes" $volumes
+  "volumeMounts" $mounts "ports" (list (dict "name" "https" "containerPort" $port)) "metricsPort" $metricsPort
+  "readiness" $readiness "hostNetwork" .Values.hostNetwork) }}
 ---
 apiVersion: v1
 kind: Service

@@ -12,7 +12,7 @@ spec:
       app.kubernetes.io/component: recorder
   policyTypes: [Ingress]
   ingress:
-    - ports: [{port: 8443}]
+    - ports: [{port: {{ include "podshed.recorder.port" . }}}]
       from: {{ toJson .Values.networkPolicy.from }}
-    - ports: [{port: 8080}]
+    - ports: [{port: {{ include "podshed.recorder.metricsPort" . }}}]
 {{- end }}

@@ -13,6 +13,10 @@
   resourceNames: [podshed-policy]
   verbs: [list, watch]
 - apiGroups: [""]
+  resources: [configmaps]
+  resourceNames: [podshed-deferred]
+  verbs: [patch]
+- apiGroups: [""]
   resources: [events]
   verbs: [create]
 {{- if not .Values.certManager.enabled }}

@@ -16,6 +16,7 @@ clientConfig:
     path: {{ index . 1 }}{{ with last . }}/key-{{ . }}{{ end }}
 {{- end }}
 
+{{- /* Each rule spells out its default scope. Rules are one value to a server-side apply, which else sees a conflict. */}}
 {{- define "podshed.waysIn" -}}
 sideEffects: NoneOnDryRun
 timeoutSeconds: 10
@@ -24,10 +25,48 @@ rules:
     apiVersions: [v1]
     operations: [CONNECT]
     resources: [pods/exec, pods/attach]
+    scope: "*"
   - apiGroups: [""]
     apiVersions: [v1]
     operations: [UPDATE]
     resources: [pods/ephemeralcontainers]
+    scope: "*"
+{{- end }}
+
+{{- /*
+A webhook's matchConditions: the chart's `namespaces`, and then those given as YAML text. Takes (list $ TEXT).
+There is no namespaceSelector, since AKS adds terms to it, and whoever applies the chart would remove them again.
+*/}}
+{{- define "podshed.matchConditions" -}}
+{{- $namespaces := (first .).Values.namespaces }}
+{{- if or $namespaces (last .) -}}
+matchConditions:
+  {{- with $namespaces }}
+  - name: in-scope
+    expression: {{ printf "request.namespace in %s" (toJson .) | quote }}
+  {{- end }}
+  {{- with last . }}
+  {{- . | nindent 2 }}
+  {{- end }}
+{{- end }}
+{{- end }}
+
+{{- define "podshed.mistakeConditions" -}}
+# Nobody reads the warnings that a controller gets.
+- name: not-made-by-a-controller
+  expression: >-
+    !has(object.metadata.ownerReferences) ||
+    !object.metadata.ownerReferences.exists(o, has(o.controller) && o.controller)
+- name: has-our-keys
+  expression: >-
+    (has(object.spec.jobTemplate)
+      ? [object, object.spec.jobTemplate, object.spec.jobTemplate.spec.template]
+      : has(object.spec.template) ? [object, object.spec.template] : [object]
+    ).exists(o, has(o.metadata) && (
+      has(o.metadata.labels) &&
+        ('podshed.dev/keystone' in o.metadata.labels || 'podshed.dev/finish-with' in o.metadata.labels) ||
+      has(o.metadata.annotations) && o.metadata.annotations.exists(key,
+        key.startsWith('keystone.podshed.dev/') || key in ['podshed.dev/keystone', 'podshed.dev/finish-with'])))
 {{- end }}
 
 {{- /* Made up once, and only where Helm can read it back: `helm template` must give the same bytes each time. */}}
@@ -40,7 +79,9 @@ rules:
   {{- $key = $key | default (randAlphaNum 32 | lower) }}
 {{- end }}
 
-{{- $system := list .Release.Namespace "kube-system" | uniq -}}
+{{- $isSystem := printf "request.namespace in %s" (list .Release.Namespace "kube-system" | uniq | toJson) }}
+{{- $system := printf "- {name: system, expression: %q}" $isSystem }}
+{{- $others := printf "- {name: not-system, expression: %q}" (printf "!(%s)" $isSystem) -}}
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
 {{ include "podshed.webhookMetadata" . }}
@@ -49,20 +90,14 @@ webhooks:
     {{- include "podshed.callRecorder" (list . (.Values.strict | ternary "/sessions/strict" "/sessions") $key) | nindent 4 }}
     {{- include "podshed.waysIn" . | nindent 4 }}
     failurePolicy: {{ .Values.strict | ternary "Fail" "Ignore" }}
-    namespaceSelector:
-      matchExpressions:
-        - {{ include "podshed.inScope" . }}
+    {{- include "podshed.matchConditions" (list . (.Values.strict | ternary $others "")) | nindent 4 }}
   {{- if .Values.strict }}
-        - {key: kubernetes.io/metadata.name, operator: NotIn, values: {{ toJson $system }}}
   # Whoever repairs podshed or the cluster must get in while the recorder is down.
   - name: system.sessions.podshed.dev
     {{- include "podshed.callRecorder" (list . "/sessions" $key) | nindent 4 }}
     {{- include "podshed.waysIn" . | nindent 4 }}
     failurePolicy: Ignore
-    namespaceSelector:
-      matchExpressions:
-        - {{ include "podshed.inScope" . }}
-        - {key: kubernetes.io/metadata.name, operator: In, values: {{ toJson $system }}}
+    {{- include "podshed.matchConditions" (list . $system) | nindent 4 }}
   {{- end }}
   # Warns of a mistake in a keystone or finish-with. It refuses nothing.
   - name: mistakes.podshed.dev
@@ -70,33 +105,16 @@ webhooks:
     sideEffects: None
     timeoutSeconds: 5
     failurePolicy: Ignore
-    namespaceSelector:
-      matchExpressions:
-        - {{ include "podshed.inScope" . }}
     rules:
-      - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods]}
-      - {apiGroups: [""], apiVersions: [v1], operations: [CREATE, UPDATE], resources: [replicationcontrollers]}
+      - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods], scope: "*"}
+      - {apiGroups: [""], apiVersions: [v1], operations: [CREATE, UPDATE], resources: [replicationcontrollers], scope: "*"}
       - apiGroups: [apps]
         apiVersions: [v1]
         operations: [CREATE, UPDATE]
         resources: [deployments, statefulsets, daemonsets, replicasets]
-      - {apiGroups: [batch], apiVersions: [v1], operations: [CREATE, UPDATE], resources: [jobs, cronjobs]}
-    matchConditions:
-      # Nobody reads the warnings that a controller gets.
-      - name: not-made-by-a-controller
-        expression: >-
-          !has(object.metadata.ownerReferences) ||
-          !object.metadata.ownerReferences.exists(o, has(o.controller) && o.controller)
-      - name: has-our-keys
-        expression: >-
-          (has(object.spec.jobTemplate)
-            ? [object, object.spec.jobTemplate, object.spec.jobTemplate.spec.template]
-            : has(object.spec.template) ? [object, object.spec.template] : [object]
-          ).exists(o, has(o.metadata) && (
-            has(o.metadata.labels) &&
-              ('podshed.dev/keystone' in o.metadata.labels || 'podshed.dev/finish-with' in o.metadata.labels) ||
-            has(o.metadata.annotations) && o.metadata.annotations.exists(key,
-              key.startsWith('keystone.podshed.dev/') || key in ['podshed.dev/keystone', 'podshed.dev/finish-with'])))
+        scope: "*"
+      - {apiGroups: [batch], apiVersions: [v1], operations: [CREATE, UPDATE], resources: [jobs, cronjobs], scope: "*"}
+    {{- include "podshed.matchConditions" (list . (include "podshed.mistakeConditions" .)) | nindent 4 }}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
@@ -109,11 +127,9 @@ webhooks:
     failurePolicy: Ignore
     # A mesh's injector may add its proxy after the first call.
     reinvocationPolicy: IfNeeded
-    namespaceSelector:
-      matchExpressions:
-        - {{ include "podshed.inScope" . }}
+    {{- include "podshed.matchConditions" (list . "") | nindent 4 }}
     objectSelector:
       matchExpressions:
         - {key: podshed.dev/finish-with, operator: Exists}
     rules:
-      - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods]}
+      - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods], scope: "*"}

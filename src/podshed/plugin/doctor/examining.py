@@ -8,7 +8,7 @@ from collections.abc import Awaitable, Callable, Mapping
 import msgspec
 
 from podshed.kube.client import ApiError, Client, KubeError
-from podshed.plugin.doctor import recording, rights, running
+from podshed.plugin.doctor import kubelets, marking, recording, rights, running
 from podshed.plugin.doctor.findings import Finding, Result
 from podshed.plugin.doctor.subject import Subject
 from podshed.plugin.home import find_home
@@ -20,11 +20,12 @@ CHECKS: dict[str, Callable[[Subject], Awaitable[Finding]]] = {
     "webhook": recording.check_webhook,
     "callers": recording.check_callers,
     "certificate": recording.check_certificate,
+    "marking": marking.check_marking,
     "evicter": running.check_evicter,
     "leader": running.check_leader,
     "policy": running.check_policy,
     "pause": running.check_pause,
-    "kubelets": running.check_kubelets,
+    "kubelets": kubelets.check_kubelets,
     "audit-feed": recording.check_audit_feed,
     "admission-policies": rights.check_guards,
     "nodes-proxy": rights.check_node_proxy,

@@ -1,12 +1,12 @@
 """Checks of the way from an exec to its record: the webhook, its certificate and the audit feed."""
 
 import asyncio
-import re
 from collections.abc import Mapping
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
 from podshed.kube.client import ApiError
+from podshed.kube.denials import quote
 from podshed.kube.objects import Fields, Object
 from podshed.kube.resources import EVENTS, MUTATING_WEBHOOKS, SECRETS
 from podshed.kube.webhooks import Webhooks
@@ -17,7 +17,6 @@ from podshed.plugin.doctor.subject import Probe, Subject, covered_namespaces, ex
 from podshed.plugin.wording import roughly
 from podshed.service.chains import is_signed_by, read_certificates
 
-_ADDRESS = re.compile(r'"https://[^"]*"')
 _SOON = timedelta(days=14)
 _AUDIT_VARIABLE = "PODSHED_AUDIT_TOKEN_DIR"
 _CLIENT_CA_VARIABLE = "PODSHED_CLIENT_CA"
@@ -72,14 +71,14 @@ def judge_probe(probe: Probe, configuration: Webhooks, home: str) -> Finding:
         return Finding("ok", f"a test exec reached the recorder ({scope} namespaces; an outage {outage})")
     fix = (
         f"See the recorder and certificate checks, and {read_logs(home, 'recorder')}. If those are fine, "
-        "let the API server reach port 8443 of the recorder's pods through firewalls and NetworkPolicies."
+        "let the API server reach the recorder's pods (on recorder.port, 8443) through firewalls and "
+        "NetworkPolicies. If it can't reach pod addresses at all, set the chart value hostNetwork."
     )
     if probe.error.status == 404:
         words = f"the recorder did not answer a test exec in {probe.namespace}, so sessions go unrecorded"
         return Finding("failed", words, fix)
     if any(f'webhook "{webhook.name}"' in str(probe.error) for webhook in configuration.webhooks):
-        cause = _ADDRESS.sub("the recorder", str(probe.error))  # its path may hold a key
-        return Finding("failed", f"exec is refused in {probe.namespace}: {cause}", fix)
+        return Finding("failed", f"exec is refused in {probe.namespace}: {quote(probe.error)}", fix)
     raise probe.error
 
 

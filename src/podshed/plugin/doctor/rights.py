@@ -8,7 +8,14 @@ from podshed.marks.installation import METRICS_ACCOUNT
 from podshed.plugin.doctor.findings import REINSTALL, Finding, some_of
 from podshed.plugin.doctor.subject import Subject
 
-GUARDS = ("podshed-marks", "podshed-bindings", "podshed-own-changes", "podshed-deletions", "podshed-webhooks")
+GUARDS = (
+    "podshed-marks",
+    "podshed-bindings",
+    "podshed-admins",
+    "podshed-own-changes",
+    "podshed-deletions",
+    "podshed-webhooks",
+)
 
 _ADMISSION, _RBAC = VALIDATING_WEBHOOKS.api_version, "rbac.authorization.k8s.io/v1"
 _POLICIES = Resource(_ADMISSION, "validatingadmissionpolicies", "ValidatingAdmissionPolicy", False)
@@ -70,7 +77,7 @@ def judge_guards(policies: Sequence[str], bindings: Sequence[PolicyBinding]) -> 
     enforced = {binding.spec.policy_name for binding in bindings if "Deny" in binding.spec.validation_actions}
     if missing := [name for name in GUARDS if name not in enforced or name not in policies]:
         return Finding("failed", f"missing or not enforced: {', '.join(missing)}", REINSTALL)
-    return Finding("ok", f"all {len(GUARDS)} that guard the marks and podshed's accounts are enforced")
+    return Finding("ok", f"all {len(GUARDS)} that guard the marks and podshed's roles are enforced")
 
 
 async def check_node_proxy(subject: Subject) -> Finding:

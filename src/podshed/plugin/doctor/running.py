@@ -1,28 +1,19 @@
-"""Checks of podshed's processes: whether they run, lead, may evict and can read the kubelets."""
+"""Checks of podshed's processes: whether they run, lead and may evict."""
 
 import asyncio
 from datetime import UTC, datetime, timedelta
 
-import msgspec
-
 from podshed.errors import PodshedError
-from podshed.kube.client import ApiError
-from podshed.kube.objects import ConfigMap, Fields, Object
-from podshed.kube.resources import CONFIG_MAPS, LEASES, PODS
-from podshed.marks import keys
+from podshed.kube.objects import ConfigMap, Fields
+from podshed.kube.resources import CONFIG_MAPS, LEASES
 from podshed.marks.installation import (
-    KUBELET_KEY,
-    METRICS_ACCOUNT,
     POLICY_CONFIG_MAP,
     POLICY_KEY,
-    KubeletCheck,
 )
 from podshed.marks.pause import read_pause
-from podshed.marks.pod import read_marks
 from podshed.marks.policy import parse_policy
 from podshed.marks.times import format_duration
-from podshed.plugin.doctor.findings import REINSTALL, Finding, read_logs, some_of
-from podshed.plugin.doctor.rights import may_read_node_metrics
+from podshed.plugin.doctor.findings import REINSTALL, Finding, read_logs
 from podshed.plugin.doctor.subject import Subject
 from podshed.plugin.reports import report_pause
 from podshed.plugin.wording import brake
@@ -134,38 +125,3 @@ async def check_pause(subject: Subject) -> Finding:
     if pause and pause.until > now and (report := report_pause(pause)):
         return Finding("warning", f"all evictions are paused {brake(report, now)}", fix)
     return Finding("ok", "evictions are not paused")
-
-
-async def check_kubelets(subject: Subject) -> Finding:
-    """The evicter tries its own node unasked. Other nodes show up on the pods that wait for them."""
-    own = _own_reading(await subject.state)
-    errors = {own.error} if own and own.error else set()
-    try:
-        active = await subject.client.list(PODS, None, into=Object, labels=f"{keys.SESSION_LABEL}=active")
-        staying = (pod.metadata for pod in active if not pod.metadata.deletion_timestamp)
-        errors.update(filter(None, (read_marks(metadata).state.kubelet_error for metadata in staying)))
-        if not await may_read_node_metrics(subject):
-            return Finding("failed", f"account {METRICS_ACCOUNT} may not get nodes/metrics", REINSTALL)
-    except ApiError as error:
-        if error.status != 403 or not (own or errors):
-            raise
-    if errors:
-        return Finding(
-            "failed",
-            some_of(sorted(errors), 3),
-            "Let the evicter's pods reach the kubelets' port, 10250, and set evicter.verifyKubelets to false "
-            "if their certificates are self-signed. Until then, a session there ends by the audit feed, by "
-            "`kubectl podshed done` or at maxSession.",
-        )
-    if own is None:
-        return Finding("unchecked", "no evicter has tried a kubelet yet")
-    return Finding(
-        "ok", f"the evicter can read the kubelet of node {own.node}, and reports no other as failing"
-    )
-
-
-def _own_reading(state: dict[str, str]) -> KubeletCheck | None:
-    try:
-        return msgspec.json.decode(state.get(KUBELET_KEY, ""), type=KubeletCheck)
-    except (msgspec.DecodeError, RecursionError):
-        return None

@@ -1,8 +1,11 @@
 """The installation under examination. What several checks need is fetched once."""
 
 import asyncio
+import re
+from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
+from urllib.parse import urlencode
 
 import msgspec
 
@@ -14,6 +17,7 @@ from podshed.marks.installation import DOCTOR_POD, WEBHOOKS_NAME
 from podshed.plugin.home import read_state
 
 _NAME_LABEL = "kubernetes.io/metadata.name"
+_SCOPE_CONDITION = "in-scope"
 
 
 class Variable(Fields, frozen=True):
@@ -69,6 +73,10 @@ def exec_webhooks(configuration: Webhooks) -> list[Webhook]:
 def covered_namespaces(configuration: Webhooks) -> tuple[str, ...] | None:
     """The chart's `namespaces`, or None for all."""
     for webhook in exec_webhooks(configuration)[:1]:
+        for condition in webhook.match_conditions:
+            if condition.name == _SCOPE_CONDITION:
+                return tuple(re.findall(r'"([^"]+)"', condition.expression))
+        # The plugin may be newer than the installation, whose chart then used a selector.
         for requirement in webhook.namespace_selector.match_expressions:
             if (requirement.key, requirement.operator) == (_NAME_LABEL, "In"):
                 return requirement.values
@@ -101,9 +109,14 @@ class Subject:
         namespace = self.client.config.namespace
         if covered and namespace not in covered:
             namespace = covered[0]
-        path, params = PODS.path(namespace, DOCTOR_POD, "exec"), {"command": "true", "stdout": "true"}
+        return await self.knock(namespace, DOCTOR_POD, ["true"])
+
+    async def knock(self, namespace: str, pod: str, command: Sequence[str]) -> Probe:
+        query = urlencode({"command": command, "stdout": "true"}, doseq=True)
         try:
-            await self.client.request("POST", path, params=params, into=msgspec.Raw)
+            await self.client.request(
+                "POST", f"{PODS.path(namespace, pod, 'exec')}?{query}", into=msgspec.Raw
+            )
         except ApiError as error:
             return Probe(namespace, error)
-        raise KubeError(f"the API server accepted an exec into {DOCTOR_POD}, which can't exist")
+        raise KubeError(f"the API server accepted an exec into {pod}, which can't exist")

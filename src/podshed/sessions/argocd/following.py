@@ -56,7 +56,7 @@ class ServerLogs:
     async def _follow(self, uid: str) -> None:
         restarts, finished, failures = 0, False, 0
         while pod := self._pods.objects.get(uid):
-            server = _server_of(pod)
+            server, asked = _server_of(pod), 0.0
             try:
                 if server and server.restart_count > restarts:
                     restarts = server.restart_count
@@ -67,9 +67,9 @@ class ServerLogs:
                     finished = server.state.terminated is not None
                 failures = 0
             except KubeError as error:
-                failures += 1
+                failures, asked = failures + 1, error.retry_after or 0.0
                 log.warning("can't read argocd-server's log", pod=pod.metadata.name, error=str(error))
-            await asyncio.sleep(back_off(failures, first=1, longest=15))
+            await asyncio.sleep(max(back_off(failures, first=1, longest=15), asked))
         del self._read_up_to[uid]
 
     async def _read(self, pod: Pod, container: str, **how: str) -> None:

@@ -89,7 +89,8 @@ def _entry(event: AuditEvent, pod: Pod, marks: Marks, started: datetime) -> Entr
     if container is None:
         return None
     command = parameters.get("command", []) if event.kind == "exec" else []
-    return Entry(event.kind, event.person.username, event.person.groups or (), container, command, started)
+    who = event.person
+    return Entry(event.kind, who.username, who.groups or (), container, command, started, who.extra or {})
 
 
 def _added_debug_container(pod: Pod, marks: Marks, requested: datetime) -> str | None:

@@ -9,6 +9,7 @@ from urllib.parse import parse_qs
 import msgspec
 
 from podshed.kube.resources import could_be_name
+from podshed.marks.identity import naming_extra
 from podshed.marks.installation import DOCTOR_POD
 from podshed.marks.records import Kind, Record, Time
 
@@ -24,6 +25,12 @@ _BAD_PARAMETER = re.compile(r";|%(?![0-9a-fA-F]{2})")
 class User(Record, frozen=True):
     username: str = ""
     groups: tuple[str, ...] | None = None
+    extra: dict[str, tuple[str, ...] | None] | None = None
+
+    def __post_init__(self) -> None:
+        """Other keys hold credentials, which `podshed audit send` must not pass on."""
+        kept = {key: (value,) for key, value in naming_extra(self.extra or {}).items()}
+        msgspec.structs.force_setattr(self, "extra", kept or None)
 
 
 class Target(Record, frozen=True):
