@@ -37,6 +37,10 @@ def fill(root: Path) -> None:
     (root / "etc/passwd").write_text("root:x:0:0:root:/root:/bin/sh\n")
     (root / "etc/group").write_text("root:x:0:\n")
     (root / "etc/pip.conf").write_text(f"[global]\nno-index = true\nfind-links = {WHEELS}\n")
+    # Debian joins these when it installs them, and its newer pip doesn't start without the result.
+    authorities = sorted(root.glob("usr/share/ca-certificates/mozilla/*.crt"))
+    (root / "etc/ssl/certs").mkdir(parents=True, exist_ok=True)
+    (root / "etc/ssl/certs/ca-certificates.crt").write_bytes(b"".join(map(Path.read_bytes, authorities)))
     # Debian compiles the standard library when it installs it.
     libraries = [f"/{path.relative_to(root)}" for path in root.glob("usr/lib/python3.*")]
     compile_all = ["-m", "compileall", "-q", "--invalidation-mode=unchecked-hash"]

@@ -8,6 +8,7 @@ import shutil
 import signal
 import subprocess
 import sys
+from collections.abc import Callable
 from pathlib import Path
 
 from devtools import api, components, credentials, hosts, milestones, registry, tools
@@ -43,8 +44,11 @@ def kubernetes_version() -> str:
     return str(json.loads(READY_FILE.read_text())["kubernetes"])
 
 
-def ensure(kubernetes: str | None) -> None:
-    """Start the cluster, unless it is running. This needs the machine's own network, for downloads."""
+def ensure(kubernetes: str | None, before_start: Callable[[str], None] | None = None) -> None:
+    """Start the cluster, unless it is running. This needs the machine's own network, for downloads.
+
+    before_start gets the PATH of the installed tools.
+    """
     if is_running():
         running = kubernetes_version()
         if kubernetes not in (None, running):
@@ -55,6 +59,8 @@ def ensure(kubernetes: str | None) -> None:
         raise DevError(f"{kubernetes!r} isn't a Kubernetes version such as {tools.DEFAULT_KUBERNETES}")
     folders = [str(folder) for folder in tools.install(kubernetes)]
     remove()
+    if before_start:
+        before_start(_variables(folders)["PATH"])
     say(f"starting Kubernetes {kubernetes}")
     # In a process of its own, because it enters the cluster's network and the caller may still download.
     starting = subprocess.run(

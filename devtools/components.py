@@ -81,7 +81,7 @@ def containerd(node: Node) -> list[str]:
 
 
 def etcd() -> list[str]:
-    return _command("etcd", {"data-dir": "/run/etcd"})
+    return _command(tools.etcd(), {"data-dir": "/run/etcd"})
 
 
 def audit_policy() -> Path:
@@ -121,8 +121,8 @@ def controller_manager(nodes: int) -> list[str]:
         "kube-api-qps": 200,
         "kube-api-burst": 300,
         # A lone node has nowhere to send its pods, so a busy machine must not make it look lost.
-        # Among several, with a heartbeat each 10 s and a check each 5 s, a loss shows after 22 to 37 s.
-        "node-monitor-grace-period": "5m" if nodes == 1 else "32s",
+        # Among several, with a heartbeat each 10 s and a check each 5 s, a loss shows after 20 to 35 s.
+        "node-monitor-grace-period": "5m" if nodes == 1 else "28s",
     }
     return _command("kube-controller-manager", {**_lone_controller(), **flags})
 

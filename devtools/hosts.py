@@ -50,12 +50,13 @@ def power_on(node: Node) -> None:
     _write_whole(node.cgroups_file, json.dumps([str(path) for path in own]))
     # containerd looks for its shim on PATH.
     path = f"{tools.unpacked('containerd').parent}:{os.environ['PATH']}"
+    variables = {"PATH": path, "DEV_CLUSTER": CLUSTER_NAME, "HOME": "/run", "GOGC": tools.GOGC}
     log_file = node.logs / "node.log"
     with log_file.open("w") as log:
         started = subprocess.Popen(
             [sys.executable, "-m", "devtools.node", str(node.number)],
             cwd=CHECKOUT,
-            env={"PATH": path, "DEV_CLUSTER": CLUSTER_NAME, "HOME": "/run", "GOGC": tools.GOGC},
+            env=variables | tools.etcd_variables(),
             stdin=subprocess.DEVNULL,
             stdout=log,
             stderr=log,

@@ -24,6 +24,17 @@ def in_logs(*logs: Path) -> Progress:
     return lines
 
 
+def in_reads(pid: int) -> Progress:
+    """How much a process has read so far."""
+
+    def megabytes() -> Iterator[str]:
+        with suppress(OSError):
+            counters = dict(line.split(": ") for line in Path(f"/proc/{pid}/io").read_text().splitlines())
+            yield f"read {int(counters['rchar']) // 10**6} MB"
+
+    return megabytes
+
+
 def in_events(namespace: str) -> Progress:
     """Such as a pod's Scheduled, Pulled and Started. A warning is no progress."""
 

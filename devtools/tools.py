@@ -1,6 +1,7 @@
 """Installs the programs that the local cluster needs, from Debian and conda-forge."""
 
 import os
+import platform
 import shutil
 import tempfile
 from collections.abc import Mapping, Sequence
@@ -12,7 +13,7 @@ from devtools.layout import CACHE, CHECKOUT
 from devtools.shell import DevError, beside, run, say
 
 DEFAULT_KUBERNETES = "1.34"
-CONDA_TOOLS = ["etcd=3.4", f"kubernetes-helm={os.environ.get('DEV_HELM') or '3'}", "kustomize=5.8"]
+CONDA_TOOLS = [f"kubernetes-helm={os.environ.get('DEV_HELM') or '3'}", "kustomize=5.8"]
 # This one program is also each of Argo CD's servers.
 ARGOCD = [f"argocd-cli={os.environ.get('DEV_ARGOCD') or '3.4'}", "redis-server=8.6"]
 
@@ -42,15 +43,16 @@ GOGC = "400"
 
 def install(kubernetes: str) -> list[Path]:
     """Install what is missing, and return the folders that hold conda-forge's programs."""
+    conda_etcd, debian_etcd = (["etcd=3.4"], []) if _conda_has_etcd() else ([], ["etcd-server"])
 
     def from_debian() -> None:
         _install_debian_packages()
-        _unpack_debian_packages(UNPACKED)
+        _unpack_debian_packages([*UNPACKED, *debian_etcd])
 
     with locks.only_one("tools"), beside(from_debian):
         return [
             _conda_prefix([f"kubernetes-server={kubernetes}", f"kubernetes-client={kubernetes}"]) / "bin",
-            _conda_prefix(CONDA_TOOLS) / "bin",
+            _conda_prefix([*conda_etcd, *CONDA_TOOLS]) / "bin",
         ]
 
 
@@ -89,6 +91,19 @@ def unpacked(program: str) -> Path:
 def architecture() -> str:
     """As Debian and image registries spell it: amd64 or arm64."""
     return run("dpkg", "--print-architecture").strip()
+
+
+def etcd() -> str | Path:
+    return "etcd" if _conda_has_etcd() else unpacked("etcd")
+
+
+def etcd_variables() -> dict[str, str]:
+    """Before 3.5, etcd refuses to start on arm64 without this."""
+    return {} if architecture() == "amd64" else {"ETCD_UNSUPPORTED_ARCH": architecture()}
+
+
+def _conda_has_etcd() -> bool:
+    return platform.machine() == "x86_64"
 
 
 def _install_debian_packages() -> None:

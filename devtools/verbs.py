@@ -14,6 +14,7 @@ from typing import NoReturn
 from devtools import audit_feed, checks, cluster, demo, image, locks, release, tools, workers
 from devtools.layout import CHECKOUT, CLUSTER_NAME, MAX_NODES, STATE, VENV_BIN
 from devtools.shell import DevError, beside, say
+from devtools.vm import guest, qemu
 
 
 def up(
@@ -29,12 +30,21 @@ def up(
     compileall.compile_dir(CHECKOUT / "src", quiet=2)
     _become_root()
     os.umask(0o022)  # files end up in images, which other users run
-    with locks.only_one(f"{CLUSTER_NAME}.cluster"):
-        cluster.ensure(kubernetes or os.environ.get("DEV_KUBERNETES"))
-    if not cluster_only:
+
+    def download() -> None:
         with beside(image.download_wheels):
             if for_tests:
                 tools.install_for_tests()
+
+    def build(path: str) -> None:
+        # On a slow machine even an idle cluster would take most of the CPU from the build.
+        download()
+        image.build_ahead(path)
+
+    with locks.only_one(f"{CLUSTER_NAME}.cluster"):
+        cluster.ensure(kubernetes or os.environ.get("DEV_KUBERNETES"), None if cluster_only else build)
+    if not cluster_only:
+        download()
     cluster.enter()
     if not workers.is_sized(nodes):
         with locks.installation().hold(exclusive=True):
@@ -52,6 +62,14 @@ def up(
             audit_feed.switch(audit)
             release.wait_until_working()
     say(f"podshed is running, {'with' if audit else 'without'} an audit feed. Reach it with ./dev run")
+
+
+def fetch() -> None:
+    _become_root()
+    os.umask(0o022)
+    tools.install(os.environ.get("DEV_KUBERNETES") or tools.DEFAULT_KUBERNETES)
+    with beside(image.download_wheels):
+        tools.install_for_tests()
 
 
 def run(command: list[str]) -> NoReturn:
@@ -102,6 +120,13 @@ def bench(arguments: list[str]) -> NoReturn:
         up()
     os.chdir(CHECKOUT)
     _replace_with([sys.executable, "-m", "bench", *arguments])
+
+
+def vm(release: str, command: list[str]) -> NoReturn:
+    _become_root()
+    os.umask(0o022)
+    os.environ["PATH"] = f"{os.environ.get('PATH', '')}:{tools.SYSTEM_PATH}"
+    sys.exit(qemu.run_in_vm(release, command[1:] if command[:1] == ["--"] else command))
 
 
 def may_reach_cluster_tests(arguments: list[str]) -> bool:
@@ -155,6 +180,14 @@ def _parser() -> argparse.ArgumentParser:
     start.add_argument("--nodes", type=int, choices=sizes, default=1, metavar="N", help="default: 1")
     verbs.add_parser("run", help="run a command on the cluster's network, as its admin")
     verbs.add_parser("bench", help="measure the figures in docs/performance.md")
+    boot = verbs.add_parser(
+        "vm", help="run a command, or a shell, in a stock Debian with a copy of this tree"
+    )
+    boot.add_argument(
+        "--debian", choices=guest.RELEASES, default=guest.DEFAULT_RELEASE, help="default: %(default)s"
+    )
+    boot.add_argument("command", nargs=argparse.REMAINDER, metavar="COMMAND")
+    verbs.add_parser("fetch", help="install all that the other verbs need, so that they work offline")
     stop = verbs.add_parser("down", help="remove the cluster")
     stop.add_argument("--purge", action="store_true", help="also remove the cached image layers")
     return parser
@@ -182,6 +215,10 @@ def main() -> None:
                     audit=options.audit,
                     cluster_only=options.cluster_only,
                 )
+            case "fetch":
+                fetch()
+            case "vm":
+                vm(options.debian, options.command)
             case "down":
                 down(purge=options.purge)
     except DevError as error:

@@ -14,6 +14,7 @@ from tests.cluster.eviction.steps import (
     wait_blocked,
 )
 from tests.cluster.harness import build, labels, wait_until
+from tests.cluster.plugin.driving import give_role, plugin
 
 pytestmark = pytest.mark.usefixtures("podshed")
 
@@ -124,4 +125,11 @@ def test_removing_the_taint_during_a_surge_gives_the_pod_back(cluster):
     pod, _ = start_surge(cluster)
     assert state(cluster, pod)["surge"]
     cluster.kubectl("label", "pod", name(pod), "podshed.dev/taint-")
+    assert_back_in_its_replica_set(cluster, pod)
+
+
+def test_somebody_with_only_the_admin_role_can_clear_a_pod_during_a_surge(cluster):
+    give_role(cluster, "oncall", "podshed-admin", "patch pods")
+    pod, _ = start_surge(cluster)
+    plugin(cluster, "clear", name(pod), user="oncall")
     assert_back_in_its_replica_set(cluster, pod)
