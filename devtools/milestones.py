@@ -1,6 +1,7 @@
 """Signs that the cluster is getting somewhere, for wait_for's `progress`."""
 
 import re
+import subprocess
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -31,6 +32,17 @@ def in_reads(pid: int) -> Progress:
         with suppress(OSError):
             counters = dict(line.split(": ") for line in Path(f"/proc/{pid}/io").read_text().splitlines())
             yield f"read {int(counters['rchar']) // 10**6} MB"
+
+    return megabytes
+
+
+def in_size(*folders: Path) -> Progress:
+    """How much the folders hold, in steps so large that a log or a restart takes none."""
+
+    def megabytes() -> Iterator[str]:
+        # du fails over a file that has just gone, and its total is good all the same.
+        sizes = subprocess.run(["du", "-smxc", *folders], capture_output=True, text=True).stdout
+        yield f"{int(sizes.split()[-2]) // 5 * 5} MB unpacked"
 
     return megabytes
 

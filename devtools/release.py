@@ -4,9 +4,9 @@ import hashlib
 import json
 import shutil
 import subprocess
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
-from devtools import audit_feed, milestones, objects
+from devtools import audit_feed, hosts, milestones, objects
 from devtools.api import Object
 from devtools.layout import ARGOCD_NAMESPACE, CHECKOUT, NAMESPACE, REGISTRY, RELEASE, STATE
 from devtools.shell import DevError, run, say
@@ -61,8 +61,24 @@ def apply(values: Mapping[str, object] | None = None) -> None:
     upgrade = ["helm", "upgrade", "--install", RELEASE, str(CHART), "--namespace", NAMESPACE]
     if not run("helm", "version", "--short").startswith("v3."):
         upgrade.append("--force-conflicts")  # tests change the release by hand
-    run(*upgrade, *value_flags(), "--values=-", stdin=overrides)
+    past_timeouts(lambda: run(*upgrade, *value_flags(), "--values=-", stdin=overrides))
     _APPLIED.write_text(digest.hexdigest() + _fingerprint())
+
+
+def past_timeouts(install: Callable[[], object], tries: int = 4) -> None:
+    """The API server gives a write 34 s, too few on a slow machine to compile all policies at once.
+
+    Helm creates them together only the first time. After that it adds the missing ones in turn.
+    """
+    for left in reversed(range(tries)):
+        try:
+            install()
+        except DevError as error:
+            if not left or "request did not complete within" not in str(error):
+                raise
+            say("the API server ran out of time; installing the rest of the chart")
+        else:
+            return
 
 
 def wait_until_rolled_out(
@@ -77,9 +93,14 @@ def wait_until_rolled_out(
         new = (pod["status"] for pod in pods() if pod["metadata"]["uid"] not in old)
         return any(c["restartCount"] > 1 for status in new for c in status.get("containerStatuses", []))
 
+    def progress() -> list[str]:
+        # No Event tells how a pull is getting on.
+        images = milestones.in_size(*(node.state / "containerd" for node in hosts.nodes()))
+        return [*images(), *_EVENTS()]
+
     try:
         wait_for(
-            "podshed's pods to be ready", lambda: _is_rolled_out() or crashing(), patience, progress=_EVENTS
+            "podshed's pods to be ready", lambda: _is_rolled_out() or crashing(), patience, progress=progress
         )
         if crashing():
             raise DevError("podshed's new pods keep crashing")

@@ -11,7 +11,7 @@ from devtools import tools
 from devtools.layout import CACHE, CHECKOUT
 from devtools.shell import DevError, run, say
 
-RELEASES = {"12": "bookworm", "13": "trixie", "14": "forky"}
+RELEASES = {"12": "bookworm", "13": "trixie"}
 DEFAULT_RELEASE = "12"
 WORKING_TREE = "/root/podshed"
 # What ./dev needs beyond these, it has to install itself, as on a user's machine.

@@ -27,8 +27,9 @@ _PORTS = "/dev/virtio-ports"
 _UNIT = """\
 [Unit]
 After=multi-user.target
-SuccessAction=poweroff-force
-FailureAction=poweroff-force
+# An orderly shutdown would wait for whatever the command has left running.
+SuccessAction=poweroff-immediate
+FailureAction=poweroff-immediate
 [Service]
 Type=oneshot
 # A login session, so that the command gets the cgroup and the limits that a person would.
@@ -36,6 +37,7 @@ User=root
 PAMName=login
 IgnoreSIGPIPE=no
 ExecStart=/bin/sh /root/job.sh
+ExecStartPost=/bin/sync
 """
 
 

@@ -1,3 +1,5 @@
+import random
+
 import pytest
 
 from devtools import milestones
@@ -60,3 +62,12 @@ def test_a_log_line_that_repeats_with_other_times_and_ids_is_one_milestone(tmp_p
     )
     progress = milestones.in_logs(tmp_path / "kubelet.log", tmp_path / "not-yet.log")
     assert set(progress()) == {"kubelet: Starting sync"}
+
+
+def test_an_image_that_is_being_unpacked_is_progress_and_a_growing_log_is_not(tmp_path):
+    size = milestones.in_size(tmp_path, tmp_path / "not-there-yet")
+    before = list(size())
+    (tmp_path / "log").write_bytes(random.randbytes(100_000))
+    assert list(size()) == before
+    (tmp_path / "layer").write_bytes(random.randbytes(6_000_000))
+    assert list(size()) != before
