@@ -56,7 +56,7 @@ def run_in_vm(release: str, command: list[str]) -> int:
     with locks.only_one(f"vm-{release}"):
         guest.prepare()
         _install_job(guest, command)
-        kvm = _kvm_works(guest)
+        kvm = can_virtualize(tools.architecture(), Path("/proc/cpuinfo").read_text()) and _kvm_works(guest)
         how = "with KVM" if kvm else "under emulation, as KVM doesn't work here. Expect a tenth of the speed"
         say(f"booting Debian {release} {how}")
         return _boot(guest, _KVM if kvm else _EMULATION, interactive=not command)
@@ -106,6 +106,11 @@ def _qemu(guest: Guest, accelerator: list[str], kernel_options: str) -> list[str
 
 def _console(guest: Guest) -> Path:
     return guest.folder / "console.log"
+
+
+def can_virtualize(architecture: str, cpuinfo: str) -> bool:
+    """Without VT-x or AMD-V, a /dev/kvm isn't meant for stock guests. Arm has no flag for its equivalent."""
+    return architecture != "amd64" or not {"vmx", "svm"}.isdisjoint(cpuinfo.split())
 
 
 def _kvm_works(guest: Guest) -> bool:

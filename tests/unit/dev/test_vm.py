@@ -47,3 +47,16 @@ def test_a_shell_without_a_terminal_is_refused_before_anything_is_installed(monk
     monkeypatch.setattr(sys.stdin, "isatty", lambda: False)
     with pytest.raises(DevError, match="a shell needs a terminal"):
         qemu.run_in_vm("12", [])
+
+
+@pytest.mark.parametrize(
+    ("architecture", "cpuinfo", "expected"),
+    [
+        ("amd64", "flags\t: fpu vmx sse2\n", True),
+        ("amd64", "flags\t: fpu svm\n", True),
+        ("amd64", "flags\t: fpu hypervisor svm_lock\n", False),
+        ("arm64", "Features\t: fp asimd\n", True),
+    ],
+)
+def test_kvm_is_tried_only_where_the_processor_supports_it(architecture, cpuinfo, expected):
+    assert qemu.can_virtualize(architecture, cpuinfo) is expected
