@@ -36,6 +36,7 @@ async def test_a_pod_that_loses_its_last_label_during_a_pass_gets_one_more(clust
             events=Events(client, "test"),
             policy=SimpleNamespace(current=Policy()),
             pods=pods,
+            deferred=set(),
             sessions=SessionCloser(None, timedelta()),
             keystones=SimpleNamespace(observe=lambda _pod, marks, _now: marks),
             shedder=SimpleNamespace(attend=attend, forget=lambda _key: None),
