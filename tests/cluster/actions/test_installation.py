@@ -44,6 +44,8 @@ def test_fifty_actions_run_at_once_on_the_same_watches_and_survive_a_killed_cont
 
     create(here, make(0))
     wait_for(here, "a00", reason="Awaiting")
+    # Kubernetes' controller manager watches a new CRD too, but takes up to 30 s to discover it.
+    wait_until(lambda: watches(here)["resourceactions", "cluster"] >= 2, "the controller manager's watch")
     # A watch is renewed now and then, so a single count may be one short.
     with_one = max(on_actions_and_pods() for _ in range(3))
     leader = module_installation.leader("actions")
