@@ -8,14 +8,14 @@ from contextlib import aclosing
 import msgspec
 
 from bench.report import Row, percentile
-from podshed.actions.executor import Execution
+from podshed.actions.executor.execution import Execution
+from podshed.actions.executor.task import parse_task
 from podshed.actions.spec import RESOURCE_ACTIONS, Action, ActionOutline
-from podshed.actions.task import parse_task
 from podshed.kube.client import Client
 from podshed.kube.config import load_config
 from podshed.kube.objects import Json
 from podshed.kube.resources import CONFIG_MAPS
-from podshed.kube.watching import Changed, watch
+from podshed.kube.watch import Changed, watch
 from tests.cluster.actions.support import action, config_map, opt_in
 from tests.cluster.harness.namespace import own_namespace
 

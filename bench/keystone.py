@@ -11,7 +11,7 @@ from podshed.kube.client import Client
 from podshed.kube.config import load_config
 from podshed.kube.objects import Pod
 from podshed.kube.resources import PODS
-from podshed.kube.watching import Changed, watch
+from podshed.kube.watch import Changed, watch
 from tests.cluster.harness import Cluster, build
 from tests.cluster.harness.namespace import own_namespace
 from tests.cluster.keystone.guards import guard, make_exit

@@ -6,9 +6,9 @@ from typing import Any, Literal, TypeAlias
 import msgspec
 
 from podshed.errors import PodshedError
+from podshed.inputs.times import parse_duration
 from podshed.kube.objects import Fields, Object
 from podshed.kube.resources import Resource
-from podshed.marks.times import parse_duration
 
 RESOURCE_ACTIONS = Resource("podshed.dev/v1alpha1", "resourceactions", "ResourceAction")
 

@@ -33,7 +33,7 @@ def run(
 ) -> None:
     """Make the change, await the result, and print the status as JSON. Exits with 1 if the action fails."""
     if name and uid and account:
-        from podshed.actions.in_pod import run_in_pod
+        from podshed.actions.executor.in_pod import run_in_pod
 
         run_in_pod(name, uid, account)
         return
@@ -42,8 +42,8 @@ def run(
 
     import asyncio
 
-    from podshed.actions.executor import run_as_caller
-    from podshed.actions.task import parse_task
+    from podshed.actions.executor.execution import run_as_caller
+    from podshed.actions.executor.task import parse_task
     from podshed.kube.config import load_config
 
     action = _read(filename, namespace)

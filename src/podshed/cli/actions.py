@@ -29,9 +29,9 @@ def command(
     """Run the ResourceAction controller. The chart starts this."""
     import msgspec
 
-    from podshed.actions.controller import Settings, serve
+    from podshed.actions.controller.reconciler import Settings, serve
     from podshed.actions.spec import PodSettings
-    from podshed.service.running import run_service
+    from podshed.service.lifecycle import run_service
 
     try:
         pod = msgspec.json.decode(executor, type=PodSettings)

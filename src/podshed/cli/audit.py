@@ -30,7 +30,7 @@ def send_records(
     ] = "",
 ) -> None:
     """Send the records of exec, attach and debug in FILE. Sending a record twice does no harm."""
-    from podshed.sessions.audit.sending import Recorder, send
+    from podshed.sessions.audit.sender import Recorder, send
 
     recorder = Recorder(url, token_file, ca_file, server_name)
     name = "standard input" if file == "-" else file

@@ -6,8 +6,8 @@ from typing import Annotated, Any, NamedTuple, TypeAlias
 
 import typer
 
-from podshed.cli.sharing import Command, with_flags_of
-from podshed.functions.variables import HELPER_IMAGE, VARIABLES
+from podshed.cli.shared_flags import Command, with_flags_of
+from podshed.functions.broker.variables import HELPER_IMAGE, VARIABLES
 
 Flags: TypeAlias = dict[str, Any]
 

@@ -17,7 +17,7 @@ def command(
     This needs the ClusterRole podshed-admin.
     """
     from podshed.plugin import edits
-    from podshed.plugin.editing import edit_pods
+    from podshed.plugin.editor import edit_pods
 
     choice = choose(pods or [], selector, all_namespaces=all_namespaces)
     if choice.is_everything:

@@ -10,8 +10,8 @@ def command(connection: Connection, output: Output = None, home: HomeNamespace =
 
     Exits with 1 if a check fails. The ClusterRole podshed-doctor has the rights for the checks.
     """
-    from podshed.plugin.connecting import run
-    from podshed.plugin.doctor.examining import examine
+    from podshed.plugin.connection import run
+    from podshed.plugin.doctor.checks import examine
 
     if not run(connection, lambda client: examine(client, home, as_json=bool(output))):
         raise typer.Exit(1)

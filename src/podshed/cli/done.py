@@ -9,6 +9,6 @@ def command(connection: Connection, pod: OnePod, output: Output = None) -> None:
     It closes no shell: one that you still have open goes with the pod.
     """
     from podshed.plugin import edits
-    from podshed.plugin.editing import edit_pods
+    from podshed.plugin.editor import edit_pods
 
     edit_pods(connection, choose([pod]), edits.Done(), as_json=bool(output))

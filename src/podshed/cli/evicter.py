@@ -33,10 +33,11 @@ def command(
     ] = False,
 ) -> None:
     """Close sessions and evict due pods (run by the chart)."""
-    from podshed.marks.times import parse_duration
-    from podshed.processes import evicter, standing_down
-    from podshed.service.running import run_service
+    from podshed.evicter.main import Settings, run_evicter
+    from podshed.evicter.stand_down import run_stand_down
+    from podshed.inputs.times import parse_duration
+    from podshed.service.lifecycle import run_service
 
     settle_time = parse_duration(settle, "--settle")
-    settings = evicter.Settings(namespace, listed(namespaces), settle_time, verify_kubelets, node, port)
-    run_service(standing_down.stand_down(settings) if stand_down else evicter.run_evicter(settings))
+    settings = Settings(namespace, listed(namespaces), settle_time, verify_kubelets, node, port)
+    run_service(run_stand_down(settings) if stand_down else run_evicter(settings))

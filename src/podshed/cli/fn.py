@@ -9,8 +9,8 @@ import typer
 from podshed.cli.broker_options import Flags, with_broker_flags, with_lasting_broker_flags
 from podshed.cli.numbers import port_number
 from podshed.errors import PodshedError
-from podshed.functions.calls import CallFailed
-from podshed.functions.variables import VARIABLES
+from podshed.functions.broker.variables import VARIABLES
+from podshed.functions.protocol.calls import CallFailed
 
 app = typer.Typer(help="Run containerized KRM functions in single-use pods.", no_args_is_help=True)
 
@@ -27,9 +27,9 @@ def run(
     Calls go to $PODSHED_BROKER if it is set. Otherwise a broker of its own serves them, which by default
     allows the network, any variable and any mount.
     """
+    from podshed.functions.broker.settings import read_settings
     from podshed.functions.child import run_child
     from podshed.functions.runner import open_runner
-    from podshed.functions.settings import read_settings
 
     try:
         if os.environ.get("PODSHED_BROKER"):
@@ -66,9 +66,9 @@ def broker(
 
     By default it allows no network, no root, no bare -e NAME and no bind mount.
     """
-    from podshed.functions.lasting import run_broker
-    from podshed.functions.settings import read_settings
-    from podshed.service.running import run_service
+    from podshed.functions.broker.daemon import run_broker
+    from podshed.functions.broker.settings import read_settings
+    from podshed.service.lifecycle import run_service
 
     run_service(run_broker(socket, read_settings(flags, lasting=True), port))
 
@@ -76,6 +76,6 @@ def broker(
 @app.command()
 def shim(folder: Annotated[Path, typer.Argument(metavar="DIR")]) -> None:
     """Write DIR/docker, a stand-in that calls the broker at $PODSHED_BROKER."""
-    from podshed.functions.shim import write_shim
+    from podshed.functions.docker.shim import write_shim
 
     write_shim(folder)

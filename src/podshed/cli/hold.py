@@ -19,7 +19,7 @@ def command(
     The policy's maxHold limits how long, counted from the pod's first hold.
     """
     from podshed.plugin import edits
-    from podshed.plugin.editing import edit_pods
+    from podshed.plugin.editor import edit_pods
 
     edit = edits.PlaceHold(read_span(span), read_reason(reason))
     edit_pods(connection, choose([pod]), edit, as_json=bool(output))

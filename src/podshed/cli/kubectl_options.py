@@ -4,7 +4,7 @@ from typing import Annotated, Literal, TypeAlias
 
 import typer
 
-from podshed.cli.sharing import with_flags_of
+from podshed.cli.shared_flags import with_flags_of
 from podshed.plugin.flags import Connection
 
 Output: TypeAlias = Annotated[

@@ -18,8 +18,8 @@ def command(
 
     Sessions are still recorded. This needs the ClusterRole podshed-admin.
     """
-    from podshed.plugin.connecting import run
-    from podshed.plugin.pausing import pause
+    from podshed.plugin.connection import run
+    from podshed.plugin.pause import pause
 
     length, why = read_span(span), read_reason(reason)
     run(connection, lambda client: pause(client, home, length, why, as_json=bool(output)))

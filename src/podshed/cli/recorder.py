@@ -49,8 +49,8 @@ def command(
     port: ProbePort = 8080,
 ) -> None:
     """Serve the webhooks that mark pods, and take audit records (run by the chart)."""
-    from podshed.processes.recorder import Settings, run_recorder
-    from podshed.service.running import run_service
+    from podshed.recorder.main import Settings, run_recorder
+    from podshed.service.lifecycle import run_service
     from podshed.sessions.argocd.terminals import ArgoCD
 
     settings = Settings(

@@ -6,6 +6,6 @@ from podshed.plugin.flags import Connection, choose
 def command(connection: Connection, pod: OnePod, output: Output = None) -> None:
     """Lift the hold on a pod."""
     from podshed.plugin import edits
-    from podshed.plugin.editing import edit_pods
+    from podshed.plugin.editor import edit_pods
 
     edit_pods(connection, choose([pod]), edits.Release(), as_json=bool(output))

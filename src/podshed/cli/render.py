@@ -52,7 +52,7 @@ def command(
 ) -> None:
     """Print the manifests of a pipeline of Helm, KRM functions and Kustomize."""
     if discover:
-        from podshed.render.discovery import reason_to_claim
+        from podshed.render.argocd.discovery import reason_to_claim
 
         if reason := reason_to_claim(folder, os.environ, policy_file):
             print(reason)
@@ -65,10 +65,10 @@ def command(
 
     from dataclasses import replace
 
-    from podshed.render.application import describe, find_repository, under_argocd
+    from podshed.render.argocd.application import describe, find_repository, under_argocd
     from podshed.render.policy import Policy, load_policy
     from podshed.render.progress import Progress
-    from podshed.render.running import render
+    from podshed.render.renderer import render
 
     # Manifests are millions of objects, with no cycles worth looking for.
     gc.disable()
@@ -85,7 +85,7 @@ def command(
 
 
 def time_limit(timeout: str | None, *, in_argocd: bool) -> float:
-    from podshed.marks.times import parse_duration
+    from podshed.inputs.times import parse_duration
 
     if timeout is None:
         return _ARGOCD_TIMEOUT if in_argocd else _LAPTOP_TIMEOUT

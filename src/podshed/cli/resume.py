@@ -8,7 +8,7 @@ def command(connection: Connection, output: Output = None, home: HomeNamespace =
 
     Overdue pods then go at the normal pace. This needs the ClusterRole podshed-admin.
     """
-    from podshed.plugin.connecting import run
-    from podshed.plugin.pausing import resume
+    from podshed.plugin.connection import run
+    from podshed.plugin.pause import resume
 
     run(connection, lambda client: resume(client, home, as_json=bool(output)))

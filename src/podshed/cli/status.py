@@ -20,7 +20,7 @@ def command(
 
     For one pod, show its sessions too.
     """
-    from podshed.plugin.connecting import run
+    from podshed.plugin.connection import run
     from podshed.plugin.status import show_status, watch_status
 
     choice = choose([] if pod is None else [pod], selector, all_namespaces=all_namespaces)

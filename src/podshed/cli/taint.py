@@ -26,7 +26,7 @@ def command(
 ) -> None:
     """Have pods replaced, or only mark them."""
     from podshed.plugin import edits
-    from podshed.plugin.editing import edit_pods
+    from podshed.plugin.editor import edit_pods
 
     choice = choose(pods or [], selector, image, all_namespaces=all_namespaces)
     if choice.is_everything:

@@ -9,12 +9,12 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from podshed.functions import client
-from podshed.functions.calls import Call, Caller, Result
-from podshed.functions.shim import write_shim
+from podshed.functions.docker.shim import write_shim
+from podshed.functions.protocol import client
+from podshed.functions.protocol.calls import Call, Caller, Result
 
 if TYPE_CHECKING:
-    from podshed.functions.settings import Settings
+    from podshed.functions.broker.settings import Settings
 
 
 class Runner:
@@ -53,7 +53,7 @@ def open_runner(
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="podshed-")))
         socket = os.environ.get("PODSHED_BROKER")
         if not socket:
-            from podshed.functions.embedded import embedded_broker
+            from podshed.functions.broker.embedded import embedded_broker
 
             socket = stack.enter_context(embedded_broker(folder, settings, expects_calls=expects_calls))
         root = str(mount_root.resolve()) if mount_root else None

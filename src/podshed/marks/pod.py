@@ -7,10 +7,10 @@ from typing import Any, TypeVar
 
 import msgspec
 
+from podshed.inputs.times import format_time, parse_time
 from podshed.kube.objects import Metadata, Owner
 from podshed.marks import keys
 from podshed.marks.records import Origin, Session, State, Surge, Unended
-from podshed.marks.times import format_time, parse_time
 
 RecordT = TypeVar("RecordT", Session, State)
 

@@ -6,13 +6,13 @@ from datetime import datetime, timedelta
 from typing import Any, ClassVar, NamedTuple
 
 from podshed.errors import PodshedError
+from podshed.inputs.times import format_duration, format_time
 from podshed.kube.objects import Metadata, Pod
 from podshed.marks import keys
 from podshed.marks.pod import Hold, Marks, cleared, marks_patch, read_marks
 from podshed.marks.records import bounded
-from podshed.marks.times import format_duration, format_time
 from podshed.plugin.flags import REASON_LENGTH
-from podshed.sessions.ending import open_sessions
+from podshed.sessions.ends.evidence import open_sessions
 
 _HOLD_KEYS = (keys.HOLD_UNTIL, keys.HOLD_BY, keys.HOLD_REASON)
 _REASONS_LENGTH = 4 * REASON_LENGTH

@@ -5,7 +5,7 @@ from datetime import timedelta
 from typing import NamedTuple
 
 from podshed.errors import PodshedError, UsageError
-from podshed.marks.times import parse_duration
+from podshed.inputs.times import parse_duration
 
 DEFAULT_HOME = "podshed"
 REASON_LENGTH = 500

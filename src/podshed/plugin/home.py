@@ -4,13 +4,13 @@ from contextlib import suppress
 from datetime import UTC, datetime
 
 from podshed.errors import PodshedError
+from podshed.installation import DEFERRED_CONFIG_MAP, STATE_CONFIG_MAP, WEBHOOKS_NAME
 from podshed.kube.client import ApiError, Client
 from podshed.kube.objects import ConfigMap
 from podshed.kube.resources import CONFIG_MAPS, VALIDATING_WEBHOOKS
 from podshed.kube.webhooks import Webhooks
 from podshed.marks.deferred import Deferred, read_deferred
-from podshed.marks.installation import DEFERRED_CONFIG_MAP, STATE_CONFIG_MAP, WEBHOOKS_NAME
-from podshed.marks.pause import Pause, read_pause
+from podshed.policy.pause import Pause, read_pause
 
 
 async def find_home(client: Client, fallback: str) -> str:

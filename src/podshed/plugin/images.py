@@ -6,8 +6,8 @@ from contextlib import suppress
 from fnmatch import fnmatchcase
 
 from podshed.errors import PodshedError, UsageError
-from podshed.functions.references import Reference, matches, parse_reference
 from podshed.kube.objects import Pod
+from podshed.oci.references import Reference, matches, parse_reference
 
 _DIGEST = re.compile(r"sha256:[0-9a-f]{64}|sha512:[0-9a-f]{128}")
 

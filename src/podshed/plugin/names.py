@@ -7,7 +7,7 @@ from podshed.kube.config import context_names
 from podshed.kube.objects import Object
 from podshed.kube.resources import NAMESPACES, PODS, Resource
 from podshed.marks.keys import SESSION_LABEL
-from podshed.plugin.connecting import run
+from podshed.plugin.connection import run
 from podshed.plugin.flags import Connection
 
 _PATIENCE_SECONDS = 10

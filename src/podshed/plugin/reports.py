@@ -5,13 +5,13 @@ from typing import Literal, TypeAlias
 
 import msgspec
 
-from podshed.keystone.finishing import problems
+from podshed.inputs.times import format_time
+from podshed.keystone.finish_with import problems
 from podshed.kube.objects import Pod
-from podshed.marks.pause import Pause
 from podshed.marks.pod import Marks, read_marks
 from podshed.marks.records import Session, Summary
-from podshed.marks.times import format_time
-from podshed.sessions.ending import open_sessions
+from podshed.policy.pause import Pause
+from podshed.sessions.ends.evidence import open_sessions
 
 State: TypeAlias = Literal[
     "clean",

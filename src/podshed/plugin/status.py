@@ -9,16 +9,16 @@ from typing import TypedDict
 from podshed.kube.client import ApiError, Client, KubeError
 from podshed.kube.objects import Pod
 from podshed.kube.resources import PODS, named
-from podshed.kube.watching import Interrupted, Listed, watch
+from podshed.kube.watch import Interrupted, Listed, watch
 from podshed.marks.deferred import Deferred
 from podshed.marks.keys import LABELS
-from podshed.plugin.choosing import namespace_of, no_such_pod, place_of
 from podshed.plugin.flags import Choice
 from podshed.plugin.home import find_home, visible_deferred_sessions, visible_pause
-from podshed.plugin.printing import print_json, warn
+from podshed.plugin.output import print_json, warn
 from podshed.plugin.reports import PauseReport, report_pause
+from podshed.plugin.selection import namespace_of, no_such_pod, place_of
 from podshed.plugin.terminal import Screen
-from podshed.plugin.tracking import Tracker
+from podshed.plugin.tracker import Tracker
 from podshed.plugin.views import PodTable, show_pause, show_pod
 from podshed.service.tasks import first_of
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from datetime import datetime
 
-from podshed.plugin import wording
+from podshed.plugin import phrases
 from podshed.plugin.reports import PauseReport, PodReport, State
 from podshed.plugin.terminal import Cell, Screen
 
@@ -25,7 +25,7 @@ _LIVE_WIDTHS = {"STATE": 11, "WHO": 18, "WHY": 14}  # room for rows that are yet
 
 def show_pause(screen: Screen, pause: PauseReport | None, now: datetime) -> None:
     if pause:
-        screen.line(f"All evictions are paused {wording.brake(pause, now)}", "bold yellow")
+        screen.line(f"All evictions are paused {phrases.brake(pause, now)}", "bold yellow")
         screen.line()
 
 
@@ -70,7 +70,7 @@ class PodTable:
         self._widths = self._screen.widths(rows, self._widths)
         for report, row, first_line in zip(reports, cells, rows, strict=True):
             self._screen.rows([first_line], self._widths)
-            cause = ": ".join(filter(None, (wording.who(report), wording.why(report))))
+            cause = ": ".join(filter(None, (phrases.who(report), phrases.why(report))))
             details = [Cell(cause, limit=200), row["NEXT"]] if report.state != "gone" else []
             for detail in details:
                 if detail.text:
@@ -83,14 +83,14 @@ def _cells(report: PodReport, now: datetime) -> dict[str, Cell]:
         "NAMESPACE": Cell(report.namespace),
         "POD": Cell(report.name),
         "STATE": Cell(report.state, _STYLES[report.state]),
-        "WHO": Cell(wording.who(report) or "-", limit=32),
-        "WHY": Cell(wording.why(report) or "-", limit=24),
+        "WHO": Cell(phrases.who(report) or "-", limit=32),
+        "WHY": Cell(phrases.why(report) or "-", limit=24),
         "NEXT": _next(report, now),
     }
 
 
 def _next(report: PodReport, now: datetime) -> Cell:
-    return Cell(wording.what_next(report, now), "yellow" if report.blocked or report.problem else "")
+    return Cell(phrases.what_next(report, now), "yellow" if report.blocked or report.problem else "")
 
 
 def show_pod(screen: Screen, report: PodReport, now: datetime) -> None:
@@ -99,8 +99,8 @@ def show_pod(screen: Screen, report: PodReport, now: datetime) -> None:
         "Owner": Cell(report.owner or "none"),
         "Node": Cell(report.node or ""),
         "State": Cell(report.state, _STYLES[report.state]),
-        "Taint": Cell("" if report.taint is None else f"{report.taint}: {wording.why(report)}"),
-        "Hold": Cell(wording.brake(report.hold, now) if report.hold else ""),
+        "Taint": Cell("" if report.taint is None else f"{report.taint}: {phrases.why(report)}"),
+        "Hold": Cell(phrases.brake(report.hold, now) if report.hold else ""),
         "Due": Cell(report.evict_at or ""),
         "Next": _next(report, now),
     }
@@ -112,7 +112,7 @@ def show_pod(screen: Screen, report: PodReport, now: datetime) -> None:
         users = ", ".join(older.users) + (" and others" if older.more_users else "")
         still_open = f" {older.open} may still be open." if older.open else ""
         screen.line()
-        first = wording.ago(older.first_started, now)
+        first = phrases.ago(older.first_started, now)
         screen.line(f"And {older.count} earlier, the first {first}, by {users}.{still_open}")
 
 
@@ -120,12 +120,12 @@ def _show_sessions(screen: Screen, report: PodReport, now: datetime) -> None:
     titles = ("STARTED", "ENDED", "HOW", "CONTAINER", "ACTION", "WHO")
     rows = [
         [
-            Cell(wording.ago(session.started, now)),
-            Cell(wording.session_end(session), "" if session.ended else _STYLES["active"]),
+            Cell(phrases.ago(session.started, now)),
+            Cell(phrases.session_end(session), "" if session.ended else _STYLES["active"]),
             Cell(f"{session.kind} {session.program or ''}".strip(), limit=24),
             Cell(session.container or "-", limit=24),
             Cell(session.action + (f" ({session.rule})" if session.rule else "")),
-            Cell(wording.session_user(session)),
+            Cell(phrases.session_user(session)),
         ]
         for session in report.sessions
     ]

@@ -8,15 +8,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from podshed.errors import PodshedError
-from podshed.functions.calls import Call, Result
+from podshed.functions.protocol.calls import Call, Result
 from podshed.functions.runner import Runner
-from podshed.render.application import Application
+from podshed.render.argocd.application import Application
 from podshed.render.policy import Policy
 from podshed.render.programs import Programs
-from podshed.render.protocol import tail
 from podshed.render.repository import Repository, Stage
+from podshed.render.resource_list import tail
 from podshed.render.resources import Resource
-from podshed.yamltext.reading import Warn
+from podshed.yamltext.reader import Warn
 
 
 @dataclass(frozen=True)

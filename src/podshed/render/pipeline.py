@@ -7,7 +7,7 @@ import msgspec
 from msgspec import UNSET, Meta, UnsetType, field
 
 from podshed.errors import PodshedError
-from podshed.yamltext.decoding import Settings
+from podshed.yamltext.decoder import Settings
 
 PIPELINE_FILE = "podshed.yaml"
 

@@ -10,7 +10,7 @@ from msgspec import UNSET, UnsetType
 from podshed.errors import PodshedError
 from podshed.inputs.files import read_file
 from podshed.render.pipeline import Step
-from podshed.yamltext.decoding import MAX_SETTINGS_BYTES, Settings, decode
+from podshed.yamltext.decoder import MAX_SETTINGS_BYTES, Settings, decode
 
 
 class _Section(Settings, frozen=True):

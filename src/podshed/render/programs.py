@@ -15,10 +15,10 @@ from pathlib import Path
 
 import podshed
 from podshed.errors import PodshedError
-from podshed.functions.calls import Result
+from podshed.functions.protocol.calls import Result
 from podshed.render import landlock
 from podshed.render.policy import Policy
-from podshed.yamltext.reading import MAX_BYTES
+from podshed.yamltext.reader import MAX_BYTES
 
 APPLICATION_VARIABLES = ("ARGOCD_APP_", "ARGOCD_ENV_", "KUBE_VERSION", "KUBE_API_VERSIONS")
 _PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy")

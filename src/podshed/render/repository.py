@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from podshed.errors import PodshedError
-from podshed.yamltext.reading import MAX_BYTES
+from podshed.yamltext.reader import MAX_BYTES
 
 MAX_COPIED_BYTES = 2**30
 MAX_COPIED_FILES = 200_000

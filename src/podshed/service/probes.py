@@ -5,7 +5,7 @@ from collections.abc import Callable
 import prometheus_client
 from aiohttp import web
 
-from podshed.service.listening import listen
+from podshed.service.server import listen
 
 _BODY_LIMIT = 1024
 

@@ -5,7 +5,7 @@ import re
 from typing import Any
 
 from podshed.yamltext.nodes import Node, Plain
-from podshed.yamltext.reading import Warn, read_documents
+from podshed.yamltext.reader import Warn, read_documents
 
 _WORDS: dict[str, bool | None] = {
     spelling: value

@@ -6,10 +6,10 @@ from datetime import UTC, datetime, timedelta
 import msgspec
 import pytest
 
-from podshed.actions import target, writes
-from podshed.actions.executor import Execution
+from podshed.actions.executor import target, writes
+from podshed.actions.executor.execution import Execution
+from podshed.actions.executor.task import parse_task
 from podshed.actions.spec import Action
-from podshed.actions.task import parse_task
 from podshed.kube.client import Client
 from podshed.kube.config import load_config
 from tests.cluster.actions.support import account, action, cactus, cactus_crd, config_map

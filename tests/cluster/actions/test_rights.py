@@ -8,7 +8,7 @@ import msgspec
 import pytest
 import yaml
 
-from podshed.actions.pods import executor_pod
+from podshed.actions.podspec import executor_pod
 from podshed.actions.spec import ActionOutline, PodSettings
 from tests.cluster.actions.support import (
     CONTROLLER,

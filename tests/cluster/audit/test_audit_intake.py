@@ -19,10 +19,10 @@ from devtools.layout import CHECKOUT, RECORDER_IP
 from podshed.kube.client import Client
 from podshed.kube.config import load_config
 from podshed.kube.events import Events
-from podshed.marks.policy import Policy
+from podshed.policy.rules import Policy
 from podshed.sessions.audit.intake import BODY_BYTES, AuditIntake, Scope
 from podshed.sessions.audit.tokens import Tokens
-from podshed.sessions.writing import MarkWriter
+from podshed.sessions.writer import MarkWriter
 from tests.cluster.audit.steps import recorded, send, time, wait_for_end
 from tests.cluster.harness import build, labels, run, wait_until
 from tests.unit.audit.samples import FORMS, STARTED, event, lines

@@ -8,7 +8,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from podshed.processes.issuing import SERVING_LIFE, read_certificates, renewed
+from podshed.service.issuer import SERVING_LIFE, read_certificates, renewed
 from tests.cluster.harness import build, run, sessions, wait_until
 
 NAMES = ["podshed-recorder.podshed.svc", "podshed-recorder.podshed.svc.cluster.local"]

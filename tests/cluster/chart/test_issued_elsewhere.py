@@ -6,14 +6,14 @@ from datetime import UTC, datetime
 
 from podshed.kube.client import Client
 from podshed.kube.config import load_config
-from podshed.processes import certificates
-from podshed.processes.issuing import renewed
+from podshed.recorder import cert_rotator
+from podshed.service.issuer import renewed
 
 NAME = "recorder.test"
 
 
 async def test_files_are_awaited_and_then_reloaded(tmp_path, monkeypatch):
-    monkeypatch.setattr(certificates, "_FILE_POLL_SECONDS", 0.1)
+    monkeypatch.setattr(cert_rotator, "_FILE_POLL_SECONDS", 0.1)
 
     async def install_and_wait_until_served(port):
         issued = renewed({}, [NAME], datetime.now(UTC))
@@ -30,7 +30,7 @@ async def test_files_are_awaited_and_then_reloaded(tmp_path, monkeypatch):
                 return
 
     async with Client(load_config()) as client, asyncio.timeout(120), asyncio.TaskGroup() as tasks:
-        kept = certificates.Certificates(client, "podshed", tmp_path)
+        kept = cert_rotator.Certificates(client, "podshed", tmp_path)
         running = tasks.create_task(kept.run())
         server = await asyncio.get_running_loop().create_server(
             asyncio.Protocol, "127.0.0.1", 0, ssl=kept.context

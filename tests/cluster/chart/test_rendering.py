@@ -9,8 +9,8 @@ import yaml
 
 import podshed as package
 from podshed.errors import PodshedError
-from podshed.kube.lockdown import NO_MESH_ANNOTATIONS, NO_MESH_LABELS
-from podshed.marks.policy import Policy, parse_policy
+from podshed.kube.podsecurity import NO_MESH_ANNOTATIONS, NO_MESH_LABELS
+from podshed.policy.rules import Policy, parse_policy
 from tests.cluster.chart.rendering import CHART, objects, render, template
 from tests.cluster.harness import run
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from podshed.eviction.evicting import force
+from podshed.eviction.api import force
 from podshed.kube.client import Client
 from podshed.kube.config import load_config
 from podshed.kube.objects import Metadata

@@ -4,13 +4,13 @@ import asyncio
 from datetime import timedelta
 from types import SimpleNamespace
 
+from podshed.evicter.pod_cache import MarkedPods, PodKey
+from podshed.evicter.reconciler import Reconciler
 from podshed.kube.client import Client
 from podshed.kube.config import load_config
 from podshed.kube.events import Events
-from podshed.marks.policy import Policy
-from podshed.processes.marked_pods import MarkedPods, PodKey
-from podshed.processes.reconciling import Reconciler
-from podshed.sessions.closing import SessionCloser
+from podshed.policy.rules import Policy
+from podshed.sessions.ends.closer import SessionCloser
 from tests.cluster.eviction.steps import name, pending, taint
 from tests.cluster.harness import build
 from tests.cluster.harness.waiting import PATIENCE

@@ -5,7 +5,7 @@ import time
 from functools import partial
 from urllib.request import urlopen
 
-from podshed.functions.calls import Call
+from podshed.functions.protocol.calls import Call
 from podshed.functions.runner import open_runner
 from tests.cluster.functions.rig import at_once, most_pods_since, pod_listing, shell
 from tests.cluster.harness import BUSYBOX, REGISTRY, busybox_files, name_of, push_image, wait_until

@@ -4,7 +4,7 @@ import pytest
 
 from podshed.kube.client import Client
 from podshed.kube.config import load_config
-from podshed.kube.leasing import Lease, NotLeader
+from podshed.kube.leaderelection import Lease, NotLeader
 
 
 class Candidate:

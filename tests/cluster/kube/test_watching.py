@@ -5,12 +5,11 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from podshed.kube import watching
 from podshed.kube.client import Client
 from podshed.kube.config import load_config
 from podshed.kube.objects import ConfigMap, Json
 from podshed.kube.resources import CONFIG_MAPS, Resource
-from podshed.kube.watching import Changed, Interrupted, Listed, Mirror, Removed, watch
+from podshed.kube.watch import Changed, Interrupted, Listed, Mirror, Removed, watch
 from tests.cluster.harness import wait_until
 
 
@@ -84,8 +83,8 @@ async def relay(server):
 
 
 async def test_a_watch_that_falls_silent_recovers_and_misses_nothing(cluster, monkeypatch):
-    monkeypatch.setattr(watching, "WATCH_SECONDS", 1)
-    monkeypatch.setattr(watching, "SILENCE_MARGIN_SECONDS", 2)
+    monkeypatch.setattr("podshed.kube.watch.WATCH_SECONDS", 1)
+    monkeypatch.setattr("podshed.kube.watch.SILENCE_MARGIN_SECONDS", 2)
     config, changes = load_config(), asyncio.Queue()
     async with (
         relay(urlsplit(config.server)) as (port, speaking),

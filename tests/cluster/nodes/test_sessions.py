@@ -9,7 +9,7 @@ from devtools import hosts
 from devtools.layout import NAMESPACE
 from podshed.kube.client import Client
 from podshed.kube.config import load_config
-from podshed.sessions.streams import Kubelets
+from podshed.sessions.ends.kubelet import Kubelets
 from tests.cluster.eviction.steps import GATED, mark, name, set_ready, state, stay, taint, wait_blocked
 from tests.cluster.harness import build, is_ready, labels, run, sessions, wait_until
 from tests.cluster.harness.node import evictions

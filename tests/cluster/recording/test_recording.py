@@ -10,7 +10,8 @@ from devtools.layout import NAMESPACE, NODE_NAME
 from podshed.kube.client import ApiError, Client
 from podshed.kube.config import load_config
 from podshed.kube.events import Events
-from podshed.sessions import streams, writing
+from podshed.sessions.ends import kubelet
+from podshed.sessions.writer import MarkWriter
 from tests.cluster.eviction.steps import in_time, log_lines, mark, name, pending, state, stay, under_rule
 from tests.cluster.harness import annotations, audit_log, build, labels, sessions, wait_until
 from tests.cluster.harness.stalling import stalling
@@ -118,10 +119,10 @@ async def test_a_flood_of_sessions_is_counted_exactly_and_stays_small(cluster):
 
 
 async def test_a_writer_never_answers_from_what_it_remembers_of_a_pod(cluster, monkeypatch):
-    monkeypatch.setattr(writing, "_GUESS_SECONDS", 3600)
+    monkeypatch.setattr("podshed.sessions.writer._GUESS_SECONDS", 3600)
     manifest = build.pod("reborn", build.unscheduled())
     async with Client(load_config()) as client:
-        writer = writing.MarkWriter(client, Events(client, "test"))
+        writer = MarkWriter(client, Events(client, "test"))
 
         def update(change):
             return writer.update(cluster.namespace, "reborn", change)
@@ -173,9 +174,9 @@ def test_no_metric_names_a_pod_or_a_user(cluster, podshed):
 
 async def test_a_kubelets_metrics_are_refused_past_their_limit(monkeypatch):
     async with Client(load_config()) as client:
-        kubelets = streams.Kubelets(client, NAMESPACE, print, verify=False)
+        kubelets = kubelet.Kubelets(client, NAMESPACE, print, verify=False)
         assert (await kubelets.read(NODE_NAME)).error == ""
-        monkeypatch.setattr(streams, "METRICS_BYTES", 1024)
+        monkeypatch.setattr(kubelet, "METRICS_BYTES", 1024)
         reading = await kubelets.read(NODE_NAME)
     assert "its metrics are larger than" in reading.error
     assert not reading.idle

@@ -7,7 +7,7 @@ import time
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
-from podshed.kube.leasing import LEASE_SECONDS
+from podshed.kube.leaderelection import LEASE_SECONDS
 from tests.cluster.harness import Session, build, labels, name_of, sessions, wait_until
 from tests.cluster.harness.node import process_of
 

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from podshed.actions.conditions import MAX_LENGTH, Conditions, parse_condition
+from podshed.actions.executor.conditions import MAX_LENGTH, Conditions, parse_condition
 from podshed.errors import PodshedError
 
 JOB = {

@@ -12,8 +12,8 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
+from podshed.actions.executor.task import parse_task
 from podshed.actions.spec import Action, ActionOutline, action_from_file
-from podshed.actions.task import parse_task
 from podshed.errors import PodshedError
 from podshed.yamltext.values import read_values
 from tests.unit.damage import damaged
@@ -162,7 +162,8 @@ def test_a_damaged_manifest_gives_named_objects_or_an_error(manifest):
 
 
 def test_an_executor_imports_no_library_that_its_action_does_not_need():
-    script = "import sys, podshed.cli.main, podshed.cli.action, podshed.actions.in_pod; print(*sys.modules)"
+    modules = "podshed.cli.main, podshed.cli.action, podshed.actions.executor.in_pod"
+    script = f"import sys, {modules}; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
     heavy = {"structlog", "prometheus_client", "rich", "cryptography", "jq", "jsonpath", "aiohttp.web"}
     assert heavy & set(loaded.split()) == set()

@@ -3,8 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from podshed.actions import outputs
-from podshed.actions.outputs import parse_outputs, read_outputs
+from podshed.actions.executor import outputs
+from podshed.actions.executor.outputs import parse_outputs, read_outputs
 from podshed.actions.results import MAX_OUTPUT_BYTES, Result, brief, read_result
 from podshed.actions.spec import Output
 from podshed.errors import PodshedError

@@ -3,8 +3,8 @@ from datetime import UTC, datetime, timedelta
 import msgspec
 import pytest
 
-from podshed.actions import progress
-from podshed.actions.in_pod import refusal
+from podshed.actions.controller.status import expires_at, status_with_pod, status_without_pod
+from podshed.actions.executor.in_pod import refusal
 from podshed.actions.spec import Action, ActionOutline
 from podshed.kube.objects import Pod
 
@@ -41,7 +41,7 @@ def truths(status):
 
 def test_the_executors_result_becomes_the_status():
     result = '{"phase": "Succeeded", "message": "done", "outputs": {"a": "1"}, "performed": true}'
-    status = progress.status_with_pod(action(), pod(exited(0, result)), after(5))
+    status = status_with_pod(action(), pod(exited(0, result)), after(5))
     assert (status.phase, status.message, status.outputs) == ("Succeeded", "done", {"a": "1"})
     assert (status.started_at, status.finished_at) == (START, after(5))
     assert truths(status) == {"Performed", "Finished", "Succeeded"}
@@ -59,48 +59,46 @@ def test_the_executors_result_becomes_the_status():
     ],
 )
 def test_a_killed_executor_fails_no_action_and_the_change_stays_on_record(killed):
-    awaiting = progress.status_with_pod(action(), pod(RUNNING, started=True), after(1))
-    status = progress.status_with_pod(action(awaiting), killed, after(2))
+    awaiting = status_with_pod(action(), pod(RUNNING, started=True), after(1))
+    status = status_with_pod(action(awaiting), killed, after(2))
     assert (status.phase, status.reason, truths(status)) == ("Running", "Restarting", {"Performed"})
 
 
 def test_nothing_is_written_while_nothing_changes():
-    first = progress.status_with_pod(action(), pod(RUNNING), after(1.5))
-    assert progress.status_with_pod(action(first), pod(RUNNING), after(9)) == first
+    first = status_with_pod(action(), pod(RUNNING), after(1.5))
+    assert status_with_pod(action(first), pod(RUNNING), after(9)) == first
 
 
 def test_an_executor_that_keeps_running_out_of_memory_fails_the_action():
-    status = progress.status_with_pod(
-        action(), pod(exited(137, reason="OOMKilled"), restartCount=2), after(1)
-    )
+    status = status_with_pod(action(), pod(exited(137, reason="OOMKilled"), restartCount=2), after(1))
     assert (status.phase, status.reason) == ("Failed", "OutOfMemory")
 
 
 def test_an_image_that_cannot_be_pulled_shows_and_the_action_keeps_waiting():
     waiting = pod({"waiting": {"reason": "ImagePullBackOff", "message": "no \x1b[2J such image"}})
-    status = progress.status_with_pod(action(), waiting, after(10**6))
+    status = status_with_pod(action(), waiting, after(10**6))
     assert (status.phase, status.reason) == ("Pending", "CannotStart")
     assert "ImagePullBackOff: no \\x1b[2J such image" in status.message
 
 
 def test_the_controller_gives_up_on_a_silent_executor_a_minute_after_the_deadline():
-    assert progress.status_with_pod(action(), pod(RUNNING), after(159)).phase == "Running"
-    assert progress.status_with_pod(action(), pod(RUNNING), after(160)).reason == "ExecutorLost"
+    assert status_with_pod(action(), pod(RUNNING), after(159)).phase == "Running"
+    assert status_with_pod(action(), pod(RUNNING), after(160)).reason == "ExecutorLost"
     lost = action({"startedAt": START})
-    assert progress.status_without_pod(lost, "PodRefused", "quota", after(160)).reason == "ExecutorLost"
+    assert status_without_pod(lost, "PodRefused", "quota", after(160)).reason == "ExecutorLost"
 
 
 def test_after_an_outage_an_action_gets_one_more_executor():
     started = action({"startedAt": START})
-    assert progress.status_with_pod(started, pod(phase="Failed"), after(500)).phase == "Running"
-    assert progress.status_with_pod(started, pod(created=500), after(501)).phase == "Running"
-    assert progress.status_with_pod(started, pod(created=500, phase="Failed"), after(502)).phase == "Failed"
+    assert status_with_pod(started, pod(phase="Failed"), after(500)).phase == "Running"
+    assert status_with_pod(started, pod(created=500), after(501)).phase == "Running"
+    assert status_with_pod(started, pod(created=500, phase="Failed"), after(502)).phase == "Failed"
 
 
 def test_only_a_finished_action_with_a_time_to_live_expires():
-    assert progress.expires_at(action({"finishedAt": START}, ttlSecondsAfterFinished=0)) == START
-    assert progress.expires_at(action({"finishedAt": START})) is None
-    assert progress.expires_at(action(ttlSecondsAfterFinished=0)) is None
+    assert expires_at(action({"finishedAt": START}, ttlSecondsAfterFinished=0)) == START
+    assert expires_at(action({"finishedAt": START})) is None
+    assert expires_at(action(ttlSecondsAfterFinished=0)) is None
 
 
 def test_an_executor_runs_only_its_own_unfinished_action_under_that_actions_account():

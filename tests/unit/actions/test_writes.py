@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from podshed.actions import retrying, writes
+from podshed.actions.executor import retry, writes
 from podshed.kube.client import ApiError, Unreachable
 
 
@@ -68,10 +68,10 @@ def failing_once(error):
     "error", [Unreachable("https://api.example", TimeoutError()), refused(429), refused(503), refused(500)]
 )
 async def test_a_failure_that_passes_is_tried_again(error):
-    assert await retrying.Retrier()(failing_once(error)) == "answer"
+    assert await retry.Retrier()(failing_once(error)) == "answer"
 
 
 @pytest.mark.parametrize("error", [refused(403), refused(422), refused(500, "failed to create typed patch")])
 async def test_a_refusal_is_final(error):
     with pytest.raises(ApiError):
-        await retrying.Retrier()(failing_once(error))
+        await retry.Retrier()(failing_once(error))

@@ -7,17 +7,17 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from podshed.eviction.scheduling import due_of
+from podshed.eviction.schedule import due_of
 from podshed.kube.objects import Pod, PodStatus
-from podshed.marks.folding import MAX_SESSIONS, fold
 from podshed.marks.pod import read_marks
-from podshed.marks.policy import parse_policy
-from podshed.sessions import admitting
-from podshed.sessions.audit.applying import Circumstances, apply_event
-from podshed.sessions.audit.reading import Reading
+from podshed.marks.summary import MAX_SESSIONS, fold
+from podshed.policy.rules import parse_policy
+from podshed.sessions.admission import webhook
+from podshed.sessions.audit.effects import Circumstances, apply_event
+from podshed.sessions.audit.reader import Reading
 from podshed.sessions.audit.records import SESSION_KEYS, SKIPPED_KEYS
-from podshed.sessions.ending import end_idle_streams, open_sessions
-from podshed.sessions.opening import Entry, judge
+from podshed.sessions.ends.evidence import end_idle_streams, open_sessions
+from podshed.sessions.entry import Entry, judge
 from tests.unit.audit.samples import COMPLETE, STARTED, event, gke, lines
 
 CREATED = datetime(2030, 1, 1, tzinfo=UTC)
@@ -66,8 +66,8 @@ def ends(marks):
 
 
 def test_the_keys_that_are_read_are_those_that_the_webhook_returns():
-    assert {key.partition("/")[2] for key in SESSION_KEYS} == {admitting.SESSION_ANNOTATION}
-    assert {key.partition("/")[2] for key in SKIPPED_KEYS} == {admitting.SKIPPED_ANNOTATION}
+    assert {key.partition("/")[2] for key in SESSION_KEYS} == {webhook.SESSION_ANNOTATION}
+    assert {key.partition("/")[2] for key in SKIPPED_KEYS} == {webhook.SKIPPED_ANNOTATION}
 
 
 @pytest.mark.parametrize("key", SESSION_KEYS)

@@ -11,12 +11,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from podshed.errors import PodshedError
-from podshed.marks.matching import command_matches
+from podshed.policy.match import command_matches
+from podshed.sessions.audit.compression import TooLarge, pieces_of
 from podshed.sessions.audit.intake import BODY_BYTES, read_body
-from podshed.sessions.audit.reading import Reading, Tally
-from podshed.sessions.audit.splitting import RECORD_CHARACTERS, split
-from podshed.sessions.audit.unpacking import TooLarge, pieces_of
-from podshed.sessions.opening import program_name
+from podshed.sessions.audit.reader import Reading, Tally
+from podshed.sessions.audit.splitter import RECORD_CHARACTERS, split
+from podshed.sessions.entry import program_name
 from tests.unit.audit import samples
 from tests.unit.audit.samples import FORMS, SKIPPED, STARTED, aks, event_list, gke, lines, pretty
 from tests.unit.damage import damaged

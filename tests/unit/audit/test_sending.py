@@ -5,9 +5,9 @@ from io import FileIO
 import pytest
 
 from podshed.errors import PodshedError
-from podshed.sessions.audit import sending, tokens
+from podshed.sessions.audit import sender, tokens
 from podshed.sessions.audit.intake import read_body
-from podshed.sessions.audit.sending import Recorder, send
+from podshed.sessions.audit.sender import Recorder, send
 from podshed.sessions.audit.tokens import Tokens
 from tests.unit.audit.samples import FORMS, STARTED, event, lines
 
@@ -60,7 +60,7 @@ def test_only_a_failure_that_may_pass_is_tried_again(tmp_path, monkeypatch, answ
     (tmp_path / "token").write_text(TOKEN)
     recorder, waiting = Recorder("https://127.0.0.1/audit", tmp_path / "token", None), list(answers)
     monkeypatch.setattr(recorder, "_post", lambda _: (waiting.pop(0), "no"))
-    monkeypatch.setattr(sending.time, "sleep", lambda _: None)
+    monkeypatch.setattr(sender.time, "sleep", lambda _: None)
     if complaint:
         with pytest.raises(PodshedError, match=complaint):
             recorder.deliver(b"")

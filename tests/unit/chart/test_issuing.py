@@ -6,7 +6,7 @@ from cryptography.x509.verification import PolicyBuilder, Store
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from podshed.processes.issuing import CA_LIFE, OVERLAP, SERVING_LIFE, read_certificates, renewed
+from podshed.service.issuer import CA_LIFE, OVERLAP, SERVING_LIFE, read_certificates, renewed
 
 NAMES = ["podshed-recorder.podshed.svc"]
 START = datetime(2030, 1, 1, tzinfo=UTC)

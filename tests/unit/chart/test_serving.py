@@ -9,8 +9,8 @@ import pytest
 from aiohttp import web
 
 from podshed.errors import PodshedError
-from podshed.processes.callers import Callers
-from podshed.processes.issuing import renewed
+from podshed.recorder.webhook_auth import Callers
+from podshed.service.issuer import renewed
 from podshed.service.tls import ServerTls
 
 NAME = "recorder.test"

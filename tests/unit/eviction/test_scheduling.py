@@ -6,14 +6,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from podshed.eviction.permitting import is_held, why_kept
-from podshed.eviction.scheduling import due_of, notice
+from podshed.eviction.blockers import is_held, why_kept
+from podshed.eviction.schedule import due_of, notice
 from podshed.eviction.workloads import Workload
 from podshed.kube.objects import Owner
-from podshed.marks.folding import fold
 from podshed.marks.pod import Hold
-from podshed.marks.policy import parse_policy
 from podshed.marks.records import KeystoneExit
+from podshed.marks.summary import fold
+from podshed.policy.rules import parse_policy
 from tests.unit.pods import NOON, at, ended, marks, pod, session
 
 RULES = [{"name": "oncall", "linger": "2h"}, {"name": "harsh", "linger": "0s", "keep": ["job"]}]

@@ -3,7 +3,7 @@ from datetime import timedelta
 
 import pytest
 
-from podshed.eviction.sparing import next_step, replacement_serves, siblings_of
+from podshed.eviction.availability import next_step, replacement_serves, siblings_of
 from podshed.eviction.turns import Lines, Pace
 from podshed.eviction.workloads import Workload
 from podshed.kube.objects import Owner

@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from podshed.errors import PodshedError
-from podshed.functions.calls import Call, Mount
-from podshed.functions.flags import parse_run
+from podshed.functions.docker.flags import parse_run
+from podshed.functions.protocol.calls import Call, Mount
 
 
 def parse(line):

@@ -14,11 +14,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from podshed.errors import PodshedError
-from podshed.functions import images
-from podshed.functions.images import Config, Images, command_line
-from podshed.functions.logins import personal_logins, read_config, stored_logins
-from podshed.functions.references import parse_reference
-from podshed.functions.registry import MAX_DOCUMENT_BYTES, Repository, parse_challenge
+from podshed.oci import images
+from podshed.oci.images import Config, Images, command_line
+from podshed.oci.logins import personal_logins, read_config, stored_logins
+from podshed.oci.references import parse_reference
+from podshed.oci.registry import MAX_DOCUMENT_BYTES, Repository, parse_challenge
 from tests.unit.damage import damaged
 
 LOGIN = base64.b64encode(b"robot:pass:word").decode()

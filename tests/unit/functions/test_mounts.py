@@ -9,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from podshed.errors import PodshedError
-from podshed.functions import mounts
-from podshed.functions.mounts import copy_back, pack
+from podshed.functions.protocol import mounts
+from podshed.functions.protocol.mounts import copy_back, pack
 
 
 def archive(*members):

@@ -3,9 +3,9 @@ from datetime import UTC, datetime
 import msgspec
 import pytest
 
-from podshed.functions.fleet import is_abandoned
-from podshed.functions.podspec import failure
-from podshed.functions.relaying import early_pauses
+from podshed.functions.broker.pod_manager import is_abandoned
+from podshed.functions.broker.podspec import failure
+from podshed.functions.broker.relay import early_pauses
 from podshed.kube.objects import Pod
 
 

@@ -6,11 +6,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from podshed.errors import PodshedError
-from podshed.functions.planning import admit
-from podshed.functions.references import matches, parse_reference
-from podshed.functions.requests import CallRequest, MountRequest, Variable
-from podshed.functions.rules import choose_user, parse_user
-from podshed.functions.settings import read_settings
+from podshed.functions.broker.plan import admit
+from podshed.functions.broker.requests import CallRequest, MountRequest, Variable
+from podshed.functions.broker.rules import choose_user, parse_user
+from podshed.functions.broker.settings import read_settings
+from podshed.oci.references import matches, parse_reference
 
 DIGEST = "sha256:" + "a" * 64
 CONFIG = """

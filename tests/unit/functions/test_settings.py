@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from podshed.errors import PodshedError
-from podshed.functions.config_file import ConfigFile
-from podshed.functions.settings import read_settings
-from podshed.yamltext.decoding import MAX_SETTINGS_BYTES, decode
+from podshed.functions.broker.config_file import ConfigFile
+from podshed.functions.broker.settings import read_settings
+from podshed.yamltext.decoder import MAX_SETTINGS_BYTES, decode
 
 EXAMPLE = Path(__file__).parents[3] / "examples" / "functions" / "broker.yaml"
 

@@ -14,12 +14,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from podshed.errors import PodshedError
-from podshed.functions import client, wire
-from podshed.functions.calls import Call, Caller, Mount
-from podshed.functions.relaying import parse_report
-from podshed.functions.requests import CallRequest, MountRequest, read_request, read_upload
-from podshed.functions.shim import write_shim
-from podshed.functions.sockets import listening
+from podshed.functions.broker.relay import parse_report
+from podshed.functions.broker.requests import CallRequest, MountRequest, read_request, read_upload
+from podshed.functions.broker.sockets import listening
+from podshed.functions.docker.shim import write_shim
+from podshed.functions.protocol import client, wire
+from podshed.functions.protocol.calls import Call, Caller, Mount
 from tests.unit.damage import damaged
 
 
@@ -59,7 +59,8 @@ def test_it_answers_kpts_version_check_and_imports_nothing_from_the_folder_being
 
 def test_it_imports_only_the_standard_library():
     program = (
-        "import sys; before = set(sys.modules); import podshed.functions.standin, podshed.functions.mounts; "
+        "import sys; before = set(sys.modules); import podshed.functions.standin; "
+        "import podshed.functions.protocol.mounts; "
         "print({m.split('.')[0] for m in sys.modules.keys() - before} - sys.stdlib_module_names)"
     )
     assert run(sys.executable, "-c", program).stdout == "{'podshed'}\n"

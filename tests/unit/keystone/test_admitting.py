@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from podshed.keystone.admitting import finish_with, warn_of_mistakes
-from podshed.keystone.finishing import sidecar_patch
+from podshed.keystone.admission import finish_with, warn_of_mistakes
+from podshed.keystone.finish_with import sidecar_patch
 from podshed.service.admission import AdmissionRequest, GroupVersionKind
 from tests.unit.keystone.pods import CODES, FINISH_WITH, KEYSTONE
 

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from podshed.keystone.finishing import problems
+from podshed.keystone.finish_with import problems
 from podshed.keystone.labels import parse_codes
 from tests.unit.keystone.pods import CODES, FINISH_WITH, KEYSTONE, container, pod
 

@@ -21,7 +21,7 @@ from podshed.kube.client import ApiError, Client, Unreachable
 from podshed.kube.config import Config
 from podshed.kube.kubeconfig import Plugin, Variable
 from podshed.kube.objects import Json
-from podshed.processes.issuing import renewed
+from podshed.service.issuer import renewed
 
 V1, V1BETA1 = "client.authentication.k8s.io/v1", "client.authentication.k8s.io/v1beta1"
 SERVER = renewed({}, ["api.example"], datetime.now(UTC))

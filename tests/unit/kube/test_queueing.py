@@ -1,7 +1,7 @@
 import asyncio
 
 from podshed.errors import PodshedError
-from podshed.kube.queueing import WorkQueue
+from podshed.kube.workqueue import WorkQueue
 
 
 async def handled(handle, count, fill, workers=1):

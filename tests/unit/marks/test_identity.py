@@ -1,7 +1,7 @@
 import pytest
 
-from podshed.marks.folding import fold
 from podshed.marks.identity import naming_extra, person
+from podshed.marks.summary import fold
 from tests.unit.pods import at, marks, session
 
 ARN = "arn:aws:sts::111122223333:assumed-role/Admins/ann"

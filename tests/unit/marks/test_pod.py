@@ -6,9 +6,9 @@ from hypothesis import strategies as st
 
 from podshed.kube.objects import Owner
 from podshed.marks import keys
-from podshed.marks.folding import MAX_SESSIONS, fold
 from podshed.marks.pod import Hold, cleared, marks_patch, read_marks, surge_of
 from podshed.marks.records import Surge, bounded
+from podshed.marks.summary import MAX_SESSIONS, fold
 from tests.unit.pods import NOON, at, ended, marks, patched, pod, session
 
 SURGE = Surge("abc", Owner("apps/v1", "Deployment", "web", "d"), NOON)

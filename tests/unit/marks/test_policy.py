@@ -7,10 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from podshed.errors import PodshedError
-from podshed.marks.matching import Request, command_matches
-from podshed.marks.pause import read_pause
-from podshed.marks.policy import Policy, parse_policy
-from podshed.marks.times import format_duration, parse_duration, parse_time
+from podshed.inputs.times import format_duration, parse_duration, parse_time
+from podshed.policy.match import Request, command_matches
+from podshed.policy.pause import read_pause
+from podshed.policy.rules import Policy, parse_policy
 from tests.unit.damage import damaged
 
 

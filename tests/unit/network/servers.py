@@ -11,8 +11,8 @@ from aiohttp import web
 from aiohttp.abc import AbstractResolver
 from aiohttp.test_utils import RawTestServer
 
-from podshed.functions.references import parse_reference
-from podshed.functions.registry import Repository
+from podshed.oci.references import parse_reference
+from podshed.oci.registry import Repository
 
 DIGEST = "sha256:" + "0" * 64
 

@@ -16,8 +16,8 @@ from podshed.kube.config import Config
 from podshed.kube.exec import open_exec
 from podshed.kube.objects import Json
 from podshed.kube.resources import PODS
-from podshed.kube.watching import Interrupted, watch
-from podshed.sessions.audit import sending
+from podshed.kube.watch import Interrupted, watch
+from podshed.sessions.audit import sender
 from tests.proxy import forward_proxy
 from tests.unit.network.authorities import issue
 from tests.unit.network.servers import DIGEST, agree, digest_from, server_context, serving
@@ -130,7 +130,7 @@ async def a_pull(port, _):
 
 async def audit_records(port, ca_file):
     (token := ca_file.with_name("token")).write_text("0123456789abcdef")
-    recorder = sending.Recorder(f"https://a.corp.test:{port}/audit", token, ca_file)
+    recorder = sender.Recorder(f"https://a.corp.test:{port}/audit", token, ca_file)
     return await asyncio.to_thread(recorder.deliver, b"{}") is None
 
 
@@ -177,7 +177,7 @@ async def test_each_client_goes_direct_to_a_host_in_no_proxy(monkeypatch, trust,
     ],
 )
 async def test_a_proxys_failure_is_named_without_its_password(monkeypatch, trust, sends, setting, complaint):
-    monkeypatch.setattr(sending, "_PAUSES", ())
+    monkeypatch.setattr(sender, "_PAUSES", ())
     async with forward_proxy() as proxy:
         monkeypatch.setenv("HTTPS_PROXY", setting.format(proxy.address))
         with pytest.raises(PodshedError, match=complaint) as caught:

@@ -10,24 +10,24 @@ import aiohttp
 import pytest
 from aiohttp import web
 
-from podshed.actions.retrying import Retrier
-from podshed.functions.references import parse_reference
-from podshed.functions.registry import Repository, Unreadable
+from podshed.actions.executor.retry import Retrier
 from podshed.inputs.retry_after import retry_after
 from podshed.kube.client import ApiError, Client
 from podshed.kube.config import Config
 from podshed.kube.events import Events
 from podshed.kube.exec import open_exec
-from podshed.kube.leasing import Lease, renewal_delay
+from podshed.kube.leaderelection import Lease, renewal_delay
 from podshed.kube.objects import Json, Owner
-from podshed.kube.queueing import WorkQueue
 from podshed.kube.resources import PODS
-from podshed.kube.watching import Interrupted, Listed, watch
-from podshed.plugin.editing import _apply
+from podshed.kube.watch import Interrupted, Listed, watch
+from podshed.kube.workqueue import WorkQueue
+from podshed.oci.references import parse_reference
+from podshed.oci.registry import Repository, Unreadable
+from podshed.plugin.editor import _apply
 from podshed.plugin.edits import Taint
-from podshed.plugin.pausing import pause
+from podshed.plugin.pause import pause
 from podshed.service.tasks import in_background
-from podshed.sessions.audit import sending
+from podshed.sessions.audit import sender
 from tests.unit.network.authorities import issue
 from tests.unit.network.servers import DIGEST, serving
 
@@ -252,7 +252,7 @@ async def test_audit_send_pauses_for_as_long_as_it_is_asked(monkeypatch, trust):
     ca, pair = issue()
     (token := trust(ca).with_name("token")).write_text("0123456789abcdef")
     pauses = []
-    monkeypatch.setattr(sending.time, "sleep", pauses.append)
+    monkeypatch.setattr(sender.time, "sleep", pauses.append)
     async with serving(Script(busy(7, 503), busy("soon")).answer, pair) as port:
-        await asyncio.to_thread(sending.Recorder(f"https://127.0.0.1:{port}", token, None).deliver, b"{}")
+        await asyncio.to_thread(sender.Recorder(f"https://127.0.0.1:{port}", token, None).deliver, b"{}")
     assert pauses == [7, 0.5]

@@ -10,7 +10,7 @@ from podshed.inputs.tls import client_context
 from podshed.kube.client import Client
 from podshed.kube.config import Config
 from podshed.kube.objects import Json
-from podshed.sessions.audit.sending import Recorder
+from podshed.sessions.audit.sender import Recorder
 from tests.unit.network.authorities import FLAWS, issue
 from tests.unit.network.servers import DIGEST, agree, digest_from, serving
 

@@ -4,8 +4,8 @@ from datetime import UTC, datetime, timedelta
 
 import msgspec
 
+from podshed.inputs.times import format_time
 from podshed.kube.objects import Pod
-from podshed.marks.times import format_time
 
 NOW = datetime(2030, 1, 2, 12, tzinfo=UTC)
 

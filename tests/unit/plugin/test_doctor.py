@@ -6,11 +6,11 @@ import pytest
 
 from podshed.kube.client import ApiError
 from podshed.kube.webhooks import Webhooks
-from podshed.plugin.doctor.recording import judge_callers, judge_certificate, judge_late_feed, judge_probe
+from podshed.plugin.doctor.components import judge_policy
+from podshed.plugin.doctor.installation import Probe, covered_namespaces
+from podshed.plugin.doctor.recorder import judge_callers, judge_certificate, judge_late_feed, judge_probe
 from podshed.plugin.doctor.rights import GUARDS, PolicyBinding, Role, RoleBinding, judge_guards, proxy_holders
-from podshed.plugin.doctor.running import judge_policy
-from podshed.plugin.doctor.subject import Probe, covered_namespaces
-from podshed.processes.issuing import renewed
+from podshed.service.issuer import renewed
 from tests.unit.plugin.pods import NOW
 
 OURS, THEIRS = (renewed({}, ["podshed-recorder.podshed.svc"], NOW) for _ in range(2))

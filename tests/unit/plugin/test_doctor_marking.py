@@ -5,8 +5,8 @@ import pytest
 from podshed.kube.client import ApiError
 from podshed.marks.deferred import Deferred
 from podshed.marks.dry_run import DryRun, read_dry_run
-from podshed.plugin.doctor.marking import Trial, judge_marking, one_per_workload
-from podshed.plugin.doctor.subject import Probe
+from podshed.plugin.doctor.installation import Probe
+from podshed.plugin.doctor.marks import Trial, judge_marking, one_per_workload
 from tests.unit.pods import pod, session
 
 

@@ -6,15 +6,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 from rich.cells import cell_len
 
-from podshed.kube.watching import Changed, Listed, Removed
+from podshed.kube.watch import Changed, Listed, Removed
 from podshed.plugin.flags import Choice
-from podshed.plugin.printing import print_json
+from podshed.plugin.output import print_json
+from podshed.plugin.phrases import what_next
 from podshed.plugin.reports import is_listed, report_pod
 from podshed.plugin.status import selectors
 from podshed.plugin.terminal import Cell, Screen
-from podshed.plugin.tracking import Tracker
+from podshed.plugin.tracker import Tracker
 from podshed.plugin.views import PodTable, show_pod
-from podshed.plugin.wording import what_next
 from tests.unit.plugin.pods import NOW, at, ended, hold, pod, session
 
 SUMMARY = {"count": 70, "firstStarted": at(-180), "users": ["early"], "evictingRules": [""]}

@@ -10,16 +10,16 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from podshed.errors import PodshedError
-from podshed.functions.calls import Caller, Result
+from podshed.functions.protocol.calls import Caller, Result
 from podshed.functions.runner import Runner
-from podshed.render import kpt
-from podshed.render.application import Application, describe
+from podshed.render.argocd.application import Application, describe
 from podshed.render.context import Context
-from podshed.render.dependencies import missing_dependencies
-from podshed.render.kustomizations import survey
+from podshed.render.kpt import package
 from podshed.render.policy import Policy, load_policy
-from podshed.render.protocol import request, response
 from podshed.render.repository import Repository
+from podshed.render.resource_list import request, response
+from podshed.render.steps.helm_dependencies import missing_dependencies
+from podshed.render.steps.kustomizations import survey
 from podshed.yamltext.nodes import text_at
 from tests.unit.damage import damaged
 from tests.unit.render.apps import config_map, function_config, write
@@ -71,7 +71,7 @@ def test_a_survey_of_a_kustomization_never_fails_and_stays_in_the_repository(kus
 @given(damaged(KPTFILE | {"pipeline": {"mutators": [MUTATOR], "validators": [{"image": "check"}]}}))
 def test_a_kptfile_gives_calls_of_named_images(kptfile):
     with context_of({"app/Kptfile": json.dumps(kptfile)}) as context, suppress(PodshedError):
-        assert all("/" in call.image for call in kpt.plan(context).calls)
+        assert all("/" in call.image for call in package.plan(context).calls)
 
 
 @given(st.text("ab/*[]!\\-^# \n\0", max_size=12))
@@ -80,7 +80,7 @@ def test_a_kptfile_gives_calls_of_named_images(kptfile):
 def test_a_krmignore_leaves_files_out_or_is_refused_by_name(patterns):
     with context_of({"app/Kptfile": json.dumps(KPTFILE), "app/.krmignore": patterns.encode()}) as context:
         try:
-            outcome = {each.path for each in kpt.plan(context).run([]).resources}
+            outcome = {each.path for each in package.plan(context).run([]).resources}
         except PodshedError as error:
             outcome = str(error).partition(":")[0]
     assert outcome in ({"a.yaml"}, set(), ".krmignore")

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from podshed.render.discovery import reason_to_claim
+from podshed.render.argocd.discovery import reason_to_claim
 from tests.unit.render.apps import ARGOCD, attempt, config_map, function_config, write
 
 FUNCTION = function_config({"container": {"image": "fn:1"}})

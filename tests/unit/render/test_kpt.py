@@ -5,8 +5,8 @@ import pytest
 import yaml
 
 from podshed.errors import PodshedError
-from podshed.render.kpt import KptFunction
-from podshed.yamltext.decoding import decode
+from podshed.render.kpt.package import KptFunction
+from podshed.yamltext.decoder import decode
 from tests.unit.render.apps import by_name, config_map, refusal, rendered, write
 
 LOCAL = {"config.kubernetes.io/local-config": "true"}

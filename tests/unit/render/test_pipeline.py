@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from podshed.errors import PodshedError
 from podshed.render.pipeline import Function, Helm, Kustomize, Mount, Pipeline, Step
 from podshed.render.policy import load_policy
-from podshed.yamltext.decoding import decode
+from podshed.yamltext.decoder import decode
 from tests.unit.render.apps import HEADER, PROJECT, rendered
 
 RECORDED = PROJECT / "tests/fixtures/v0.1/pipeline"

@@ -4,10 +4,10 @@ import pytest
 import yaml
 
 from podshed.errors import PodshedError
-from podshed.functions.calls import Result
-from podshed.render.protocol import request, response
+from podshed.functions.protocol.calls import Result
+from podshed.render.resource_list import request, response
 from podshed.render.resources import from_file
-from podshed.yamltext.reading import read_documents
+from podshed.yamltext.reader import read_documents
 from tests.unit.render.apps import config_map
 
 SENT = from_file(

@@ -9,11 +9,11 @@ import msgspec
 import pytest
 
 from podshed.errors import PodshedError
+from podshed.evicter.kubelet_check import SAMPLE_SIZE, sample, summarize
 from podshed.kube.nodes import Node
 from podshed.plugin.doctor.kubelets import judge_kubelets
-from podshed.processes.self_check import SAMPLE_SIZE, sample, summarize
 from podshed.service.tasks import in_background
-from podshed.sessions.streams import Kubelets, Reading, check_node_name
+from podshed.sessions.ends.kubelet import Kubelets, Reading, check_node_name
 from tests.unit.pods import NOON
 
 

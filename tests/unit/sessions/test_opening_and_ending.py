@@ -6,12 +6,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from podshed.errors import PodshedError
-from podshed.marks.folding import fold
-from podshed.marks.policy import Policy
-from podshed.sessions.closing import SessionCloser
-from podshed.sessions.ending import end_debug_containers, end_on_request
-from podshed.sessions.opening import Entry, judge, open_session, program_name
-from podshed.sessions.streams import Reading, idle_kinds
+from podshed.marks.summary import fold
+from podshed.policy.rules import Policy
+from podshed.sessions.ends.closer import SessionCloser
+from podshed.sessions.ends.evidence import end_debug_containers, end_on_request
+from podshed.sessions.ends.kubelet import Reading, idle_kinds
+from podshed.sessions.entry import Entry, judge, open_session, program_name
 from tests.unit.pods import NOON, at, marks, pod, session
 
 SETTLE = timedelta(seconds=35)

@@ -6,15 +6,15 @@ import json
 import msgspec
 import pytest
 
+from podshed.evicter.deferred_sessions import with_deferred
 from podshed.kube.client import ApiError, Unreachable
 from podshed.kube.denials import is_denial, quote
 from podshed.marks.deferred import KEPT_PER_POD, Deferred, read_deferred, surplus
-from podshed.marks.policy import Policy
-from podshed.processes.deferred_sessions import with_deferred
+from podshed.policy.rules import Policy
 from podshed.service.admission import AdmissionRequest
-from podshed.sessions import admitting
-from podshed.sessions.ledger import Ledger
-from podshed.sessions.writing import MarkWriter, retry_delay
+from podshed.sessions.admission import webhook
+from podshed.sessions.deferred_store import Ledger
+from podshed.sessions.writer import MarkWriter, retry_delay
 from tests.unit.pods import UID, at, ended, marks, pod, session
 
 
@@ -56,7 +56,7 @@ class Server:
             json.dumps({"uid": "1", "userInfo": user, **options}), type=AdmissionRequest
         )
         parts = MarkWriter(self, self), Ledger(self, "podshed"), self, lambda: policy or Policy(), ""
-        return await admitting.SessionWebhook(self, *parts).admit(request, strict=strict)
+        return await webhook.SessionWebhook(self, *parts).admit(request, strict=strict)
 
 
 async def test_a_refused_session_is_let_in_under_the_id_that_the_ledger_has():
@@ -91,7 +91,7 @@ async def test_when_the_ledger_fails_too_the_event_promises_nothing_and_an_audit
 
 
 async def test_a_write_that_is_only_slow_raises_no_warning(monkeypatch):
-    monkeypatch.setattr(admitting, "_PATIENCE_SECONDS", admitting._DEFERRAL_SECONDS)
+    monkeypatch.setattr(webhook, "_PATIENCE_SECONDS", webhook._DEFERRAL_SECONDS)
     ledger_is_written = asyncio.Event()
 
     async def let_the_write_end(server):

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 from podshed.errors import PodshedError
 from podshed.yamltext.nodes import Block, DoubleQuoted, SingleQuoted
-from podshed.yamltext.reading import read_documents
-from podshed.yamltext.writing import write_documents
+from podshed.yamltext.reader import read_documents
+from podshed.yamltext.writer import write_documents
 
 
 def again(text, **options):

@@ -4,15 +4,15 @@ from collections.abc import Collection
 
 import msgspec
 
+from podshed.installation import KUBELET_KEY, METRICS_ACCOUNT, KubeletCheck
 from podshed.kube.client import ApiError
 from podshed.kube.objects import Object
 from podshed.kube.resources import PODS
 from podshed.marks import keys
-from podshed.marks.installation import KUBELET_KEY, METRICS_ACCOUNT, KubeletCheck
 from podshed.marks.pod import read_marks
 from podshed.plugin.doctor.findings import REINSTALL, Finding
+from podshed.plugin.doctor.installation import Subject
 from podshed.plugin.doctor.rights import may_read_node_metrics
-from podshed.plugin.doctor.subject import Subject
 
 _ERRORS_SHOWN = 3
 _MEANWHILE = "a session there ends by the audit feed, by `kubectl podshed done` or at maxSession."

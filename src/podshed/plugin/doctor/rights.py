@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
+from podshed.installation import METRICS_ACCOUNT
 from podshed.kube.objects import Fields, Json, Object
 from podshed.kube.resources import VALIDATING_WEBHOOKS, Resource
-from podshed.marks.installation import METRICS_ACCOUNT
 from podshed.plugin.doctor.findings import REINSTALL, Finding, some_of
-from podshed.plugin.doctor.subject import Subject
+from podshed.plugin.doctor.installation import Subject
 
 GUARDS = (
     "podshed-marks",

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import msgspec
 
+from podshed.inputs.times import parse_time
 from podshed.kube.objects import Fields
 from podshed.kube.resources import could_be_name
 from podshed.marks.records import bounded
-from podshed.marks.times import parse_time
 
 LINE_BYTES = 16 * 1024
 NOBODY = "(anonymous)"  # Argo CD logs no name when its sign-in is off

@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from datetime import timedelta
 
 from podshed.kube.client import Client
-from podshed.kube.queueing import WorkQueue
+from podshed.kube.workqueue import WorkQueue
 from podshed.service.tasks import together
-from podshed.sessions.argocd.attributing import attribute, default_accounts
-from podshed.sessions.argocd.following import ServerLogs
+from podshed.sessions.argocd.attribution import attribute, default_accounts
 from podshed.sessions.argocd.lines import Terminal, read_terminal
-from podshed.sessions.writing import MarkWriter
+from podshed.sessions.argocd.server_logs import ServerLogs
+from podshed.sessions.writer import MarkWriter
 
 # A session that admission missed may come from a cloud's audit log long after its line.
 _LOOK_BACK = timedelta(hours=1)

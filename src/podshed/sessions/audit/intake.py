@@ -12,17 +12,17 @@ from aiohttp import web
 from prometheus_client import Counter
 
 from podshed.errors import PodshedError
+from podshed.installation import AUDIT_RECEIVED_REASON, DOCTOR_POD, RECORDER_SERVICE
 from podshed.kube.events import Events
 from podshed.kube.objects import Owner, Pod
-from podshed.marks.installation import AUDIT_RECEIVED_REASON, DOCTOR_POD, RECORDER_SERVICE
 from podshed.marks.pod import Marks
-from podshed.marks.policy import Policy
-from podshed.sessions.audit.applying import Circumstances, apply_event, may_change_marks
-from podshed.sessions.audit.reading import Reading, Tally
+from podshed.policy.rules import Policy
+from podshed.sessions.audit.compression import Budget, TooLarge, pieces_of, unzipped
+from podshed.sessions.audit.effects import Circumstances, apply_event, may_change_marks
+from podshed.sessions.audit.reader import Reading, Tally
 from podshed.sessions.audit.records import AuditEvent
 from podshed.sessions.audit.tokens import MIN_TOKEN_BYTES, Tokens
-from podshed.sessions.audit.unpacking import Budget, TooLarge, pieces_of, unzipped
-from podshed.sessions.writing import MarkWriter
+from podshed.sessions.writer import MarkWriter
 
 BODY_BYTES = 16 * 1024 * 1024
 

@@ -8,9 +8,9 @@ from urllib.parse import parse_qs
 
 import msgspec
 
+from podshed.installation import DOCTOR_POD
 from podshed.kube.resources import could_be_name
 from podshed.marks.identity import naming_extra
-from podshed.marks.installation import DOCTOR_POD
 from podshed.marks.records import Kind, Record, Time
 
 KINDS: dict[str, Kind] = {"exec": "exec", "attach": "attach", "ephemeralcontainers": "debug"}

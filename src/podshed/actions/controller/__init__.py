@@ -1,0 +1,1 @@
+"""Gives each ResourceAction a pod, and keeps its status."""

@@ -1,0 +1,163 @@
+"""The evicter: the replica that holds the Lease reconciles marked pods, and the other stands by."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+
+from prometheus_client import REGISTRY, Gauge
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.registry import Collector
+
+from podshed.errors import PodshedError
+from podshed.evicter.deferred_sessions import DeferredSessions
+from podshed.evicter.keystones import Keystones
+from podshed.evicter.kubelet_check import check_kubelets
+from podshed.evicter.pod_cache import MarkedPods, PodKey
+from podshed.evicter.reconciler import Reconciler
+from podshed.eviction.blockers import Blocked, is_paused
+from podshed.eviction.pod_evicter import Shedder
+from podshed.eviction.reporter import Reporter
+from podshed.installation import STATE_CONFIG_MAP
+from podshed.kube.client import Client
+from podshed.kube.config import load_config
+from podshed.kube.events import Events
+from podshed.kube.leaderelection import Lease
+from podshed.kube.objects import ConfigMap, Pod
+from podshed.kube.workqueue import WorkQueue
+from podshed.marks import keys
+from podshed.policy.informer import FollowedPolicy, mirror_config_map
+from podshed.policy.pause import PAUSE_KEY, read_pause
+from podshed.service.probes import serve_probes
+from podshed.service.tasks import together
+from podshed.sessions.ends.closer import SessionCloser
+from podshed.sessions.ends.kubelet import Kubelets
+
+LEASE_NAME = "podshed-evicter"
+
+_WORKERS = 16
+_LEADER = Gauge("podshed_leader", "1 on the replica that holds the Lease.")
+
+
+@dataclass(frozen=True)
+class Settings:
+    namespace: str
+    namespaces: tuple[str, ...]
+    settle: timedelta
+    verify_kubelets: bool
+    node: str
+    port: int
+
+
+async def run_evicter(settings: Settings) -> None:
+    async with Client(load_config()) as client:
+        events = Events(client, "podshed-evicter")
+        policy = FollowedPolicy(client, settings.namespace, events)
+        lease = Lease(client, settings.namespace, LEASE_NAME)
+        _LEADER.set_function(lambda: lease.held)
+
+        async def lead() -> None:
+            await policy.mirror.synced.wait()
+            await lease.lead(lambda: _Term(client, lease, events, policy, settings).run())
+
+        await together(
+            lead(),
+            serve_probes(settings.port, policy.mirror.synced.is_set),
+            events.run(),
+            policy.mirror.run(),
+        )
+
+
+class _Term(Collector):
+    """One stretch as the leader. It starts from nothing but what is stored in the cluster."""
+
+    def __init__(
+        self, client: Client, lease: Lease, events: Events, policy: FollowedPolicy, settings: Settings
+    ) -> None:
+        self._client, self._policy, self._settings = client, policy, settings
+        self._queue: WorkQueue[PodKey] = WorkQueue(self._reconcile, workers=_WORKERS)
+        self._pods = MarkedPods(client, settings.namespaces, self._pod_changed)
+        self._state = mirror_config_map(client, settings.namespace, STATE_CONFIG_MAP, self._state_changed)
+        self._pause_text: str | None = None
+        self._kubelets = Kubelets(client, settings.namespace, self._wake, verify=settings.verify_kubelets)
+        self._reporter = Reporter(events)
+        keystones = Keystones(client, lease, events, settings.namespace, self._state_data)
+        self._deferred = deferred = DeferredSessions(client, lease, events, settings.namespace, self._wake)
+        shedder = Shedder(
+            client, lease, self._reporter, keystones, self._paused, deferred.has_any_now, self._wake
+        )
+        sessions = SessionCloser(self._kubelets, settings.settle)
+        self._reconciler = Reconciler(
+            client, lease, events, policy, self._pods, deferred, sessions, keystones, shedder
+        )
+
+    async def run(self) -> None:
+        async def work() -> None:
+            await self._state.synced.wait()  # there may be a pause
+            home, node = self._settings.namespace, self._settings.node
+            await together(
+                self._queue.run(), check_kubelets(self._client, home, node, self._kubelets, self._state_data)
+            )
+
+        self._policy.on_change = self._revisit_all
+        REGISTRY.register(self)
+        try:
+            watches = self._state.run(), self._deferred.mirror.run(), self._pods.run()
+            await together(*watches, self._kubelets.run(), work())
+        finally:
+            REGISTRY.unregister(self)
+            self._policy.on_change = lambda: None
+            self._reporter.stop_counting()
+
+    async def _reconcile(self, key: PodKey) -> float | None:
+        return await self._reconciler.reconcile(key)
+
+    def _wake(self, key: PodKey) -> None:
+        self._queue.add(key, urgent=True)
+
+    def _pod_changed(self, pod: Pod) -> None:
+        self._queue.add(PodKey.of(pod), urgent=keys.KEYSTONE_LABEL in pod.metadata.labels)
+
+    def _revisit_all(self) -> None:
+        for pod in self._pods.all():
+            self._queue.add(PodKey.of(pod))
+
+    def _state_data(self) -> dict[str, str]:
+        return next((found.data for found in self._state.objects.values()), {})
+
+    def _state_changed(self, _: ConfigMap) -> None:
+        if (text := self._state_data().get(PAUSE_KEY)) != self._pause_text:
+            self._pause_text = text
+            self._revisit_all()
+
+    def _paused(self, now: datetime) -> Blocked | None:
+        """In doubt, evictions are paused."""
+        if self._state.error:
+            words = f"evictions are paused while podshed can't read ConfigMap {STATE_CONFIG_MAP}"
+            return Blocked("pause", words, now + timedelta(seconds=2))
+        try:
+            return is_paused(read_pause(self._state_data()), now)
+        except PodshedError as error:
+            return Blocked("pause", f"evictions are paused: {error}")
+
+    def collect(self) -> Iterator[GaugeMetricFamily]:
+        counts = Counter(
+            (key, pod.metadata.labels.get(key))
+            for pod in self._pods.all()
+            for key in (keys.SESSION_LABEL, keys.TAINT_LABEL)
+        )
+        marked = GaugeMetricFamily("podshed_marked_pods", "Marked pods.", labels=["mark"])
+        for value in ("active", "completed"):
+            marked.add_metric([value], counts[keys.SESSION_LABEL, value])
+        for value in ("evict", "mark"):
+            marked.add_metric([f"taint-{value}"], counts[keys.TAINT_LABEL, value])
+        yield marked
+        paused = self._paused(datetime.now(UTC)) is not None
+        yield GaugeMetricFamily("podshed_paused", "1 while evictions are paused.", paused)
+        yield GaugeMetricFamily(
+            "podshed_deferred_sessions", "Sessions that their pods' marks still lack.", self._deferred.count
+        )
+        yield GaugeMetricFamily("podshed_queued_pods", "Pods that wait for a pass.", len(self._queue))
+        yield GaugeMetricFamily(
+            "podshed_failing_watches", "Pod watches that fail.", self._pods.failing_watches
+        )

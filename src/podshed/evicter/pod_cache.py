@@ -1,0 +1,101 @@
+"""The pods that the evicter has to do with. Its cost follows their number, not the size of the cluster."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from podshed.kube.client import Client
+from podshed.kube.objects import Pod, recency
+from podshed.kube.resources import PODS
+from podshed.kube.watch import Mirror
+from podshed.marks.keys import LABELS
+from podshed.service.tasks import together
+
+# A selector can't say "or". Each of these leaves out the ones before it, so that no pod is held twice.
+SELECTORS = [",".join([*(f"!{key}" for key in LABELS[:n]), label]) for n, label in enumerate(LABELS)]
+
+
+def scopes(namespaces: Sequence[str]) -> Sequence[str | None]:
+    """Where to list and watch: in each namespace that is served, or once in all."""
+    return namespaces or [None]
+
+
+class PodKey(NamedTuple):
+    namespace: str
+    name: str
+    uid: str
+
+    @classmethod
+    def of(cls, pod: Pod) -> "PodKey":
+        return cls(pod.metadata.namespace, pod.metadata.name, pod.metadata.uid)
+
+    def __str__(self) -> str:
+        return f"{self.namespace}/{self.name}"
+
+
+class MarkedPods:
+    def __init__(self, client: Client, namespaces: Sequence[str], on_change: Callable[[Pod], None]) -> None:
+        self._client, self._on_change = client, on_change
+        self._mirrors = {
+            namespace: [
+                Mirror(client, PODS, namespace, into=Pod, on_change=self._changed, labels=selector)
+                for selector in SELECTORS
+            ]
+            for namespace in scopes(namespaces)
+        }
+        # What this process wrote and its watches haven't shown yet, and pods as they last were in a watch.
+        self._written: dict[PodKey, Pod] = {}
+        self._departed: dict[PodKey, Pod] = {}
+
+    def _all_mirrors(self) -> list[Mirror[Pod]]:
+        return [mirror for mirrors in self._mirrors.values() for mirror in mirrors]
+
+    async def run(self) -> None:
+        await together(*(mirror.run() for mirror in self._all_mirrors()))
+
+    @property
+    def failing_watches(self) -> int:
+        return sum(mirror.error is not None for mirror in self._all_mirrors())
+
+    def all(self) -> list[Pod]:
+        return [pod for mirror in self._all_mirrors() for pod in mirror.objects.values()]
+
+    def _watched(self, key: PodKey) -> list[Pod]:
+        mirrors = self._mirrors.get(key.namespace) or self._mirrors.get(None, [])
+        return [mirror.objects[key.uid] for mirror in mirrors if key.uid in mirror.objects]
+
+    def _changed(self, pod: Pod) -> None:
+        key = PodKey.of(pod)
+        if self._watched(key):
+            self._departed.pop(key, None)
+        else:
+            self._departed[key] = pod
+        self._on_change(pod)
+
+    def wrote(self, pod: Pod) -> None:
+        self._written[PodKey.of(pod)] = pod
+
+    async def current(self, key: PodKey) -> Pod | None:
+        """The newest known version, or None for a pod that is gone.
+
+        A pod leaves a watch also by losing a label, and then has marks to tidy: only the server can tell.
+        """
+        written = self._written.pop(key, None)
+        if watched := self._watched(key):
+            newest = max(watched, key=recency)
+            if written is None or recency(written) <= recency(newest):
+                return newest
+            self._written[key] = written
+            return written
+        departed = self._departed.get(key)
+        if departed is None or departed.metadata.deletion_timestamp:
+            return None
+        pod = await self._client.find(PODS, key.namespace, key.name, into=Pod)
+        return pod if pod and pod.metadata.uid == key.uid else None
+
+    def departure(self, key: PodKey) -> Pod | None:
+        """The pod as it was when it left its watch, unless it is in one now."""
+        return self._departed.get(key)
+
+    def forget(self, key: PodKey) -> None:
+        self._written.pop(key, None)
+        self._departed.pop(key, None)

@@ -1,0 +1,1 @@
+"""The broker: it checks each call, and runs it in a single-use pod."""

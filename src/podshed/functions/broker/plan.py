@@ -1,0 +1,103 @@
+"""From a call to what will run: the rules are applied, the image is looked up, the pod's shape is chosen."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from podshed.errors import PodshedError
+from podshed.functions.broker import rules
+from podshed.functions.broker.config_file import Secret
+from podshed.functions.broker.podspec import Place, Shape
+from podshed.functions.broker.requests import CallRequest
+from podshed.functions.broker.settings import Settings
+from podshed.inputs.files import read_file
+from podshed.oci.images import Config, Image, Images, command_line
+from podshed.oci.references import matches, parse_reference
+from podshed.oci.registry import Unreadable
+
+# The kernel's limit on one argument or variable.
+_MAX_VARIABLE_BYTES = 128 * 1024 - 1
+
+
+@dataclass(frozen=True)
+class Plan:
+    call: CallRequest = field(repr=False)
+    shape: Shape
+    source: Image | Config
+    env: dict[str, str] = field(repr=False)
+
+    async def launch(self, machine: str) -> tuple[list[str], dict[str, str]]:
+        """The command and its variables, on a node of this machine type."""
+        config = await self.source.config_for(machine) if isinstance(self.source, Image) else self.source
+        # The pod has the image's variables already, but the shell in between changes a few.
+        built_in = dict(entry.split("=", 1) for entry in config.env or () if "=" in entry[1:])
+        return command_line(config, self.call.entrypoint, self.call.args), built_in | self.env
+
+
+def admit(call: CallRequest, project: str | None, settings: Settings) -> rules.Case:
+    image = parse_reference(call.image)
+    secrets = rules.secrets_for(call, image, project, settings.config.secrets)
+    case = rules.Case(call, image, settings.allowed(project), secrets)
+    if reason := rules.refusal(case):
+        raise PodshedError(f"in project {project}, {reason}" if project else reason)
+    return case
+
+
+async def make_plan(case: rules.Case, settings: Settings, images: Images) -> Plan:
+    call, env = case.call, _variables(case)
+    source = await _source(case, settings, images)
+    found = source if isinstance(source, Image) else None
+    user, group = rules.choose_user(call.user, source.user or "", case.allowed.root)
+    login = found.repository.login if found else None
+    policy = {"never": "Never", "always": "IfNotPresent" if found or case.image.is_pinned else "Always"}
+    shape = Shape(
+        asked=case.image,
+        image=found.pinned if found else case.image,
+        user=user,
+        group=group,
+        network=case.allowed.network if call.network is None else call.network,
+        pull_policy=policy.get(call.pull, "IfNotPresent"),
+        architectures=found.architectures if found else (),
+        places=tuple(Place(mount.kind, mount.target, mount.writable) for mount in call.mounts),
+        workdir=call.workdir,
+        lent=login if login and login.is_personal and settings.lend_credentials else None,
+    )
+    return Plan(call, shape, source, env)
+
+
+async def _source(case: rules.Case, settings: Settings, images: Images) -> Image | Config:
+    for pattern, command in settings.config.entrypoints.items():
+        if matches(case.image, [pattern]):
+            return Config(entrypoint=command)
+    try:
+        return await images.resolve(case.image, always=case.call.pull == "always")
+    except Unreadable as error:
+        if case.call.entrypoint is not None:
+            return Config()
+        raise PodshedError(
+            f"{error}.\nIf the nodes can pull the image, give its command under `entrypoints` in the file "
+            "that --config names; then the registry isn't asked."
+        ) from error
+
+
+def _variables(case: rules.Case) -> dict[str, str]:
+    env = {}
+    for variable in case.call.env:
+        secret = case.secrets.get(variable.name) if variable.bare else None
+        value = _read(secret) if secret else variable.value
+        if value is None:
+            continue
+        if len(f"{variable.name}={value}".encode(errors="surrogateescape")) > _MAX_VARIABLE_BYTES:
+            raise PodshedError(f"the variable {variable.name} is over Linux's limit of 128 KiB")
+        env[variable.name] = value
+    return env
+
+
+def _read(secret: Secret) -> str:
+    value = read_file(Path(secret.file), _MAX_VARIABLE_BYTES + 1, f"the broker's secret {secret.name}")
+    if b"\0" in value:
+        raise PodshedError(f"the secret {secret.name} holds a NUL byte, which no variable can")
+    # An editor's final newline is no part of a token, but a key of several lines needs its own.
+    line = value.rstrip(b"\r\n")
+    return (value if b"\n" in line else line).decode(errors="surrogateescape")

@@ -1,0 +1,1 @@
+"""Images: references, logins and the registry client."""

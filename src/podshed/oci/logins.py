@@ -1,0 +1,131 @@
+"""Finds credentials for a registry: in pull secrets, then in Docker's config file and its helpers."""
+
+from __future__ import annotations
+
+import base64
+import codecs
+import os
+from collections.abc import AsyncIterator, Iterator, Sequence
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+import msgspec
+
+from podshed.errors import PodshedError
+from podshed.inputs.files import read_file
+from podshed.inputs.programs import Missing, ask
+from podshed.kube.client import Client
+from podshed.kube.objects import Fields
+from podshed.kube.resources import SECRETS
+from podshed.oci.references import DOCKER_HUB, Reference, canonical_registry
+
+_HUB_KEY = "https://index.docker.io/v1/"
+_HELPER_SECONDS = 30
+_CONFIG_BYTES = 4 * 2**20
+
+
+@dataclass(frozen=True)
+class Login:
+    username: str = ""
+    password: str = field(default="", repr=False)
+    identity_token: str = field(default="", repr=False)
+    is_personal: bool = False
+    """From Docker's config, which a node can't see."""
+
+    @property
+    def encoded(self) -> str:
+        return base64.b64encode(f"{self.username}:{self.password}".encode()).decode()
+
+
+class _Entry(Fields, frozen=True):
+    auth: bytes = b""
+    username: str = ""
+    password: str = ""
+    identitytoken: str = ""
+
+
+class DockerConfig(Fields, frozen=True):
+    auths: dict[str, _Entry] | None = None
+    cred_helpers: dict[str, str] | None = None
+    creds_store: str = ""
+
+
+class _Secret(Fields, frozen=True):
+    data: dict[str, bytes] = msgspec.field(default_factory=dict)
+
+
+class _HelperAnswer(msgspec.Struct, rename="pascal"):
+    username: str = ""
+    secret: str = ""
+
+
+async def find_logins(
+    image: Reference, client: Client, namespace: str, pull_secrets: Sequence[str]
+) -> AsyncIterator[Login]:
+    """Lazy, so that a helper runs only if no pull secret would do."""
+    for name in pull_secrets:
+        secret = await client.find(SECRETS, namespace, name, into=_Secret)
+        if secret is None or ".dockerconfigjson" not in secret.data:
+            raise PodshedError(f"there is no pull secret {name} of type dockerconfigjson in {namespace}")
+        for login in stored_logins(
+            read_config(secret.data[".dockerconfigjson"], f"pull secret {name}"), image
+        ):
+            yield login
+    async for login in personal_logins(image):
+        yield login
+
+
+async def personal_logins(image: Reference) -> AsyncIterator[Login]:
+    path = Path(os.environ.get("DOCKER_CONFIG") or os.path.expanduser("~/.docker"), "config.json")  # noqa: PTH111 (no home)
+    if not os.path.exists(path):  # noqa: PTH110 (no access)
+        return
+    config = read_config(read_file(path, _CONFIG_BYTES), str(path))
+    helpers = (name for key, name in (config.cred_helpers or {}).items() if _covers(key, image))
+    if (helper := next(helpers, config.creds_store)) and (login := await _ask_helper(helper, image.registry)):
+        yield login
+    for login in stored_logins(config, image, is_personal=True):
+        yield login
+
+
+def read_config(text: bytes, origin: str) -> DockerConfig:
+    try:
+        return msgspec.json.decode(text.removeprefix(codecs.BOM_UTF8).strip() or b"{}", type=DockerConfig)
+    except (msgspec.DecodeError, UnicodeError) as error:
+        raise PodshedError(f"can't read {origin}: {error}") from error
+
+
+def stored_logins(config: DockerConfig, image: Reference, *, is_personal: bool = False) -> Iterator[Login]:
+    for key, entry in (config.auths or {}).items():
+        username, _, password = entry.auth.decode(errors="replace").partition(":")
+        password = password or entry.password
+        if _covers(key, image) and (password or entry.identitytoken):
+            yield Login(username or entry.username, password, entry.identitytoken, is_personal)
+
+
+def _covers(key: str, image: Reference) -> bool:
+    """A key is a host or a URL. As for the kubelet, it may have a path, and `*` for one label of the host."""
+    host, _, path = key.split("://")[-1].partition("/")
+    host, path = canonical_registry(host), path.strip("/")
+    same_host = host.count(".") == image.registry.count(".") and fnmatchcase(image.registry, host)
+    return same_host and (path in ("", "v1", "v2") or f"{image.repository}/".startswith(f"{path}/"))
+
+
+async def _ask_helper(name: str, registry: str) -> Login | None:
+    program = f"docker-credential-{name}"
+    server = _HUB_KEY if registry == DOCKER_HUB else registry
+    try:
+        code, out, err = await ask([program, "get"], program, stdin=server.encode(), seconds=_HELPER_SECONDS)
+    except Missing:
+        return None  # Docker Desktop leaves its name behind, and public images must still work
+    if code:
+        if b"credentials not found" in out + err:
+            return None
+        raise PodshedError(f"{program} failed: {(err or out)[:300].decode(errors='replace').strip()}")
+    try:
+        answer = msgspec.json.decode(out, type=_HelperAnswer)
+    except (msgspec.DecodeError, UnicodeError):
+        raise PodshedError(f"{program} didn't print credentials") from None
+    if answer.username == "<token>":
+        return Login(identity_token=answer.secret, is_personal=True)
+    return Login(answer.username, answer.secret, is_personal=True) if answer.secret else None

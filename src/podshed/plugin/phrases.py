@@ -1,0 +1,113 @@
+"""A pod's report in words."""
+
+from datetime import datetime, timedelta
+
+from podshed.inputs.times import format_duration
+from podshed.marks.identity import person
+from podshed.plugin.reports import PauseReport, PodReport, SessionReport
+
+_NAMED_USERS = 2
+_ENDED_BY = {
+    "audit": "audit record",
+    "kubelet": "kubelet",
+    "container": "container's exit",
+    "user": "`done`",
+    "deadline": "maxSession",
+}
+
+
+def roughly(span: timedelta) -> str:
+    """Like kubectl's ages: the longer, the coarser."""
+    seconds = max(round(span.total_seconds()), 0)
+    if seconds >= 2 * 86400:
+        days, hours = divmod(round(seconds / 3600), 24)
+        return f"{days}d{hours}h" if hours and days < 10 else f"{days}d"
+    return format_duration(timedelta(seconds=seconds if seconds < 600 else round(seconds / 60) * 60))
+
+
+def ago(time: str, now: datetime) -> str:
+    return f"{roughly(now - datetime.fromisoformat(time))} ago"
+
+
+def left(time: str, now: datetime) -> str:
+    return roughly(datetime.fromisoformat(time) - now)
+
+
+def who(report: PodReport) -> str:
+    people: dict[str, list[str]] = {}  # several can share one user
+    for session in reversed(report.sessions):
+        people.setdefault(session.user, []).append(person(session.user, session.user_extra))
+    names = list(dict.fromkeys(name for user in report.users for name in people.get(user, [user])))
+    others = len(names) - _NAMED_USERS
+    return ", ".join(names[:_NAMED_USERS]) + (f" +{others}" if others > 0 else "")
+
+
+def why(report: PodReport) -> str:
+    if report.taint is not None:
+        return report.reason or "no reason given"
+    if report.sessions:
+        latest = report.sessions[-1]
+        count = len(report.sessions) + (report.older_sessions.count if report.older_sessions else 0)
+        return f"{latest.kind} {latest.program or ''}".strip() + (f" +{count - 1}" if count > 1 else "")
+    return ""
+
+
+def what_next(report: PodReport, now: datetime) -> str:
+    if report.state == "gone":
+        return ""
+    if report.state == "terminating":
+        return "shutting down"
+    return "; ".join(filter(None, (_fate(report, now), report.problem)))
+
+
+def _fate(report: PodReport, now: datetime) -> str:
+    due = datetime.fromisoformat(report.evict_at) if report.evict_at else None
+    if report.state == "replacing":
+        return report.blocked or "being replaced"
+    if report.hold:
+        held = f"held by {report.hold.by or 'somebody'}"
+        if due is None:
+            return f"{held} for {left(report.hold.until, now)}"
+        if due > now and (not report.blocked or report.blocked.startswith("held")):
+            capped = due < datetime.fromisoformat(report.hold.until)
+            return f"{held}; goes in {roughly(due - now)}" + (", at maxHold" if capped else "")
+    if report.blocked:
+        return report.blocked
+    if report.waiting_for and _is_to_go(report) and (due is None or due > now):
+        return f"waits for {report.waiting_for}"
+    if due:
+        return f"goes in {roughly(due - now)}" if due > now else _overdue(now - due)
+    if report.state in ("clean", "misconfigured"):
+        return ""
+    if report.taint not in (None, "evict", "mark"):
+        return f"stays: the taint {report.taint!r} is neither evict nor mark"
+    return "waits for the evicter" if _is_to_go(report) else "stays: only marked"
+
+
+def _overdue(lateness: timedelta) -> str:
+    return "goes now" if lateness < timedelta(seconds=30) else f"overdue by {roughly(lateness)}"
+
+
+def _is_to_go(report: PodReport) -> bool:
+    causes = (*report.sessions, report.older_sessions)
+    return report.taint == "evict" or any(cause and cause.action == "evict" for cause in causes)
+
+
+def session_user(session: SessionReport) -> str:
+    if not session.on_behalf_of:
+        return person(session.user, session.user_extra)
+    application = f", application {session.application}" if session.application else ""
+    return f"{' or '.join(session.on_behalf_of)} (as {session.user}{application})"
+
+
+def session_end(session: SessionReport) -> str:
+    if session.ended is None:
+        return "open"
+    length = datetime.fromisoformat(session.ended) - datetime.fromisoformat(session.started)
+    return f"after {roughly(length)} ({_ENDED_BY.get(session.ended_by or '', 'unknown')})"
+
+
+def brake(record: PauseReport, now: datetime) -> str:
+    """A hold or a pause."""
+    reason = f": {record.reason}" if record.reason else ""
+    return f"by {record.by or 'somebody'}, for another {left(record.until, now)}{reason}"

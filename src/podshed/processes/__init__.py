@@ -1,1 +1,0 @@
-"""The recorder and the evicter, each of which wires several parts together."""

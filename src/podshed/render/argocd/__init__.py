@@ -1,0 +1,1 @@
+"""What Argo CD tells its plugin, and asks of it."""

@@ -1,0 +1,1 @@
+"""kpt packages, rendered without kpt."""

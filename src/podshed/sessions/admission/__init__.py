@@ -1,0 +1,1 @@
+"""The webhook that records a session before it may start."""

@@ -1,0 +1,1 @@
+"""Learning that a session has ended, with no audit feed."""

@@ -1,0 +1,89 @@
+"""Which open sessions have ended, by each kind of evidence but the audit feed."""
+
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import replace
+from datetime import datetime, timedelta
+from typing import NamedTuple
+
+import msgspec
+
+from podshed.kube.objects import Pod
+from podshed.marks.pod import Marks
+from podshed.marks.records import EndedBy, Kind, bounded
+from podshed.policy.rules import Policy
+
+
+class Open(NamedTuple):
+    """An open session, or a group of folded ones, which has no container."""
+
+    kind: Kind
+    rule: str
+    started: datetime
+    user: str
+    container: str | None = None
+
+
+def open_sessions(marks: Marks) -> Iterator[Open]:
+    for session in marks.sessions.values():
+        if session.open:
+            yield Open(session.kind, session.rule, session.started, session.user, session.container)
+    for group in marks.unended:
+        yield Open(group.kind, group.rule, group.last_started, group.user)
+
+
+def _end(marks: Marks, by: EndedBy, ended_at: Callable[[Open], datetime | None]) -> Marks:
+    for key, session in marks.sessions.items():
+        found = Open(session.kind, session.rule, session.started, session.user, session.container)
+        if session.open and (at := ended_at(found)):
+            marks = marks.with_session(key, session.end(at, by))
+    if summary := marks.state.summary:
+        ends = {g: ended_at(Open(g.kind, g.rule, g.last_started, g.user)) for g in summary.unended}
+        summary = msgspec.structs.replace(
+            summary,
+            unended=tuple(group for group, at in ends.items() if at is None),
+            last_ended=max(filter(None, (summary.last_ended, *ends.values())), default=None),
+        )
+        marks = marks.with_state(summary=summary)
+    return marks
+
+
+def end_on_request(marks: Marks, now: datetime) -> Marks:
+    """`kubectl podshed done`. The request is used up."""
+    if not marks.done_by:
+        return marks
+    user = bounded(marks.done_by)
+    return replace(_end(marks, "user", lambda found: now if found.user == user else None), done_by="")
+
+
+def deadline(found: Open, policy: Policy) -> datetime:
+    return found.started + policy.terms(found.rule).max_session
+
+
+def end_at_deadline(marks: Marks, policy: Policy, now: datetime) -> Marks:
+    """The end is dated now, so that the person gets the whole linger also after an outage."""
+    return _end(marks, "deadline", lambda found: now if deadline(found, policy) <= now else None)
+
+
+def end_idle_streams(marks: Marks, idle: Collection[Kind], at: datetime, settled: Collection[Open]) -> Marks:
+    """At `at` the node had no stream of the `idle` kinds, though `settled` sessions had reached it."""
+    return _end(marks, "kubelet", lambda found: at if found.kind in idle and found in settled else None)
+
+
+def end_debug_containers(marks: Marks, pod: Pod, now: datetime, settle: timedelta) -> Marks:
+    """A debug session lasts as long as its container. One that never appeared was refused after admission."""
+    states = {status.name: status.state.terminated for status in pod.status.ephemeral_container_statuses}
+    present = {container.name for container in pod.spec.ephemeral_containers}
+    alive = set() if pod.finished else {name for name in present if states.get(name) is None}
+
+    def ended_at(found: Open) -> datetime | None:
+        if found.kind != "debug" or (alive if found.container is None else found.container in alive):
+            return None
+        if found.container in present:
+            terminated = states.get(found.container or "")
+            return (terminated and terminated.finished_at) or now
+        return now if found.started + settle <= now else None
+
+    for key, session in marks.sessions.items():
+        if session.ended_by == "container" and session.container in alive:  # it appeared late after all
+            marks = marks.with_session(key, msgspec.structs.replace(session, ended=None, ended_by=None))
+    return _end(marks, "container", ended_at)
