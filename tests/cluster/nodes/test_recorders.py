@@ -5,7 +5,7 @@ import pytest
 from tests.cluster.eviction.steps import name
 from tests.cluster.harness import build, wait_until
 from tests.cluster.plugin.driving import findings
-from tests.cluster.recording.visitors import recorded, serving_recorders, visiting, wait_recording
+from tests.cluster.sessions.admission.visitors import recorded, serving_recorders, visiting, wait_recording
 
 pytestmark = pytest.mark.lengthy
 

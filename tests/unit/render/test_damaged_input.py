@@ -23,7 +23,7 @@ from podshed.render.steps.kustomizations import survey
 from podshed.yamltext.nodes import text_at
 from tests.unit.damage import damaged
 from tests.unit.render.apps import config_map, function_config, write
-from tests.unit.render.test_protocol import FINDING, SENT
+from tests.unit.render.test_resource_list import FINDING, SENT
 
 KPTFILE = {"apiVersion": "kpt.dev/v1", "kind": "Kptfile", "metadata": {"name": "top"}}
 MUTATOR = {"image": "fn", "tag": "1", "configPath": "a.yaml", "selectors": [{"labels": {"a": "b"}}]}
