@@ -9,7 +9,7 @@ import pytest
 
 from podshed.kube.objects import Metadata
 from podshed.marks.pod import marks_patch, read_marks
-from podshed.policy.rules import parse_policy
+from podshed.policy.parser import parse_policy
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 PODS = {

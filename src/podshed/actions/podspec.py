@@ -1,7 +1,6 @@
 """The executor's pod. The chart's policy podshed-actions-pods admits this shape and no other."""
 
-from podshed.actions.executor.writes import reference_to
-from podshed.actions.spec import ActionOutline, PodSettings
+from podshed.actions.spec import ActionOutline, PodSettings, reference_to
 from podshed.kube.config import ACCOUNT_FOLDER
 from podshed.kube.objects import Json
 from podshed.kube.podsecurity import locked_container, locked_pod

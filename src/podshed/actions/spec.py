@@ -7,7 +7,7 @@ import msgspec
 
 from podshed.errors import PodshedError
 from podshed.inputs.times import parse_duration
-from podshed.kube.objects import Fields, Object
+from podshed.kube.objects import Fields, Json, Metadata, Object
 from podshed.kube.resources import Resource
 
 RESOURCE_ACTIONS = Resource("podshed.dev/v1alpha1", "resourceactions", "ResourceAction")
@@ -86,6 +86,11 @@ class ActionOutline(Object, frozen=True):
 class Action(Object, frozen=True):
     spec: Spec
     status: Status = Status()
+
+
+def reference_to(action: Metadata) -> Json:
+    kind = {"apiVersion": RESOURCE_ACTIONS.api_version, "kind": RESOURCE_ACTIONS.kind}
+    return {**kind, "name": action.name, "uid": action.uid}
 
 
 def action_from_file(documents: list[Any], default_namespace: str = "") -> Action:

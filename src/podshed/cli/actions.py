@@ -29,7 +29,8 @@ def command(
     """Run the ResourceAction controller. The chart starts this."""
     import msgspec
 
-    from podshed.actions.controller.reconciler import Settings, serve
+    from podshed.actions.controller.main import run_controller
+    from podshed.actions.controller.reconciler import Settings
     from podshed.actions.spec import PodSettings
     from podshed.service.lifecycle import run_service
 
@@ -37,4 +38,6 @@ def command(
         pod = msgspec.json.decode(executor, type=PodSettings)
     except msgspec.DecodeError as error:
         raise PodshedError(f"can't read --executor: {error}") from error
-    run_service(serve(Settings(image, image_pull_policy, pod, max_running_per_namespace), namespace, port))
+    run_service(
+        run_controller(Settings(image, image_pull_policy, pod, max_running_per_namespace), namespace, port)
+    )

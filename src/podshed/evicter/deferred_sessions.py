@@ -10,6 +10,7 @@ from podshed.installation import DEFERRED_CONFIG_MAP
 from podshed.kube.client import ApiError, Client
 from podshed.kube.denials import is_lasting, quote
 from podshed.kube.events import Events
+from podshed.kube.informer import mirror_config_map
 from podshed.kube.leaderelection import Lease
 from podshed.kube.objects import ConfigMap, Metadata, Pod
 from podshed.kube.pod_log import log_about
@@ -17,7 +18,6 @@ from podshed.kube.resources import PODS
 from podshed.marks.deferred import Deferred, read_deferred, surplus
 from podshed.marks.pod import Marks, marks_patch, read_marks
 from podshed.marks.summary import fold
-from podshed.policy.informer import mirror_config_map
 from podshed.sessions.deferred_store import Ledger
 from podshed.sessions.entry import open_session
 from podshed.sessions.reports import report_sessions

@@ -22,11 +22,12 @@ from podshed.installation import STATE_CONFIG_MAP
 from podshed.kube.client import Client
 from podshed.kube.config import load_config
 from podshed.kube.events import Events
+from podshed.kube.informer import mirror_config_map
 from podshed.kube.leaderelection import Lease
 from podshed.kube.objects import ConfigMap, Pod
 from podshed.kube.workqueue import WorkQueue
 from podshed.marks import keys
-from podshed.policy.informer import FollowedPolicy, mirror_config_map
+from podshed.policy.informer import FollowedPolicy
 from podshed.policy.pause import PAUSE_KEY, read_pause
 from podshed.service.probes import serve_probes
 from podshed.service.tasks import together

@@ -4,9 +4,9 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from podshed.kube.client import Client
+from podshed.kube.informer import Mirror
 from podshed.kube.objects import Pod, recency
 from podshed.kube.resources import PODS
-from podshed.kube.watch import Mirror
 from podshed.marks.keys import LABELS
 from podshed.service.tasks import together
 

@@ -9,18 +9,18 @@ import random
 from collections.abc import AsyncGenerator, AsyncIterator, Callable
 from contextlib import aclosing
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from typing import Generic, TypeVar
 
 import aiohttp
 import msgspec
 
 from podshed.kube.backoff import back_off
 from podshed.kube.client import ApiError, Client, KubeError, Params
-from podshed.kube.objects import Fields, Object
+from podshed.kube.objects import Fields
 from podshed.kube.resources import Resource
 
 T = TypeVar("T")
-ObjectT = TypeVar("ObjectT", bound=Object)
+
 
 WATCH_SECONDS = 60
 SILENCE_MARGIN_SECONDS = 10
@@ -150,60 +150,3 @@ async def _lines(response: aiohttp.ClientResponse) -> AsyncIterator[bytes]:
             yield b"".join([*pieces, end])
             pieces.clear()
         pieces.append(rest)
-
-
-class Mirror(Generic[ObjectT]):
-    """The objects that match a selector, by UID, kept up to date while `run` runs.
-
-    `on_change` gets each object that was added, changed or removed; look in `objects` to tell which.
-    """
-
-    def __init__(
-        self,
-        client: Client,
-        resource: Resource,
-        namespace: str | None,
-        *,
-        into: type[ObjectT],
-        on_change: Callable[[ObjectT], Any],
-        labels: str = "",
-        fields: str = "",
-    ) -> None:
-        self.objects: dict[str, ObjectT] = {}
-        self.synced = asyncio.Event()
-        self.error: KubeError | None = None
-        self._resource, self._namespace, self._on_change = resource, namespace, on_change
-        self._events = watch(
-            client, resource, namespace, into=into, labels=labels, fields=fields, on_connect=self._connected
-        )
-
-    def _connected(self) -> None:
-        self.error = None
-
-    async def run(self) -> None:
-        import structlog  # short-lived commands use `watch` alone, and start faster without it
-
-        async with aclosing(self._events) as events:
-            async for event in events:
-                if isinstance(event, Interrupted):
-                    self.error = event.error
-                    where = {"resource": self._resource.plural, "namespace": self._namespace}
-                    structlog.get_logger().warning("watch interrupted", error=str(event.error), **where)
-                else:
-                    self._connected()
-                    self._apply(event)
-                del event  # a listing can be large
-
-    def _apply(self, event: Listed[ObjectT] | Changed[ObjectT] | Removed[ObjectT]) -> None:
-        if isinstance(event, Listed):
-            before, self.objects = self.objects, {found.metadata.uid: found for found in event.objects}
-            for uid, found in (before | self.objects).items():
-                if before.get(uid) != self.objects.get(uid):
-                    self._on_change(found)
-            self.synced.set()
-            return
-        if isinstance(event, Changed):
-            self.objects[event.object.metadata.uid] = event.object
-        else:
-            self.objects.pop(event.object.metadata.uid, None)
-        self._on_change(event.object)

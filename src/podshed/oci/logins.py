@@ -1,11 +1,11 @@
-"""Finds credentials for a registry: in pull secrets, then in Docker's config file and its helpers."""
+"""Credentials for a registry, in Docker's config format and from its helpers."""
 
 from __future__ import annotations
 
 import base64
 import codecs
 import os
-from collections.abc import AsyncIterator, Iterator, Sequence
+from collections.abc import AsyncIterator, Iterator
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -15,9 +15,6 @@ import msgspec
 from podshed.errors import PodshedError
 from podshed.inputs.files import read_file
 from podshed.inputs.programs import Missing, ask
-from podshed.kube.client import Client
-from podshed.kube.objects import Fields
-from podshed.kube.resources import SECRETS
 from podshed.oci.references import DOCKER_HUB, Reference, canonical_registry
 
 _HUB_KEY = "https://index.docker.io/v1/"
@@ -38,42 +35,22 @@ class Login:
         return base64.b64encode(f"{self.username}:{self.password}".encode()).decode()
 
 
-class _Entry(Fields, frozen=True):
+class _Entry(msgspec.Struct, rename="camel", frozen=True):
     auth: bytes = b""
     username: str = ""
     password: str = ""
     identitytoken: str = ""
 
 
-class DockerConfig(Fields, frozen=True):
+class DockerConfig(msgspec.Struct, rename="camel", frozen=True):
     auths: dict[str, _Entry] | None = None
     cred_helpers: dict[str, str] | None = None
     creds_store: str = ""
 
 
-class _Secret(Fields, frozen=True):
-    data: dict[str, bytes] = msgspec.field(default_factory=dict)
-
-
 class _HelperAnswer(msgspec.Struct, rename="pascal"):
     username: str = ""
     secret: str = ""
-
-
-async def find_logins(
-    image: Reference, client: Client, namespace: str, pull_secrets: Sequence[str]
-) -> AsyncIterator[Login]:
-    """Lazy, so that a helper runs only if no pull secret would do."""
-    for name in pull_secrets:
-        secret = await client.find(SECRETS, namespace, name, into=_Secret)
-        if secret is None or ".dockerconfigjson" not in secret.data:
-            raise PodshedError(f"there is no pull secret {name} of type dockerconfigjson in {namespace}")
-        for login in stored_logins(
-            read_config(secret.data[".dockerconfigjson"], f"pull secret {name}"), image
-        ):
-            yield login
-    async for login in personal_logins(image):
-        yield login
 
 
 async def personal_logins(image: Reference) -> AsyncIterator[Login]:

@@ -9,22 +9,17 @@ from podshed.errors import PodshedError
 from podshed.installation import POLICY_CONFIG_MAP, POLICY_KEY
 from podshed.kube.client import Client
 from podshed.kube.events import Events, reference
+from podshed.kube.informer import mirror_config_map
 from podshed.kube.objects import ConfigMap
-from podshed.kube.resources import CONFIG_MAPS, named
-from podshed.kube.watch import Mirror
-from podshed.policy.rules import Policy, parse_policy
+from podshed.kube.resources import CONFIG_MAPS
+from podshed.policy.parser import parse_policy
+from podshed.policy.rules import Policy
 
 _VALID = Gauge(
     "podshed_policy_valid", "0 while the stored policy is unusable and an earlier one is in force."
 )
 
 log = structlog.get_logger()
-
-
-def mirror_config_map(
-    client: Client, namespace: str, name: str, on_change: Callable[[ConfigMap], object]
-) -> Mirror[ConfigMap]:
-    return Mirror(client, CONFIG_MAPS, namespace, into=ConfigMap, on_change=on_change, fields=named(name))
 
 
 class FollowedPolicy:

@@ -16,9 +16,9 @@ from podshed.errors import PodshedError
 from podshed.inputs.files import read_file
 from podshed.installation import RECORDER_SERVICE, TLS_SECRET
 from podshed.kube.client import ApiError, Client
+from podshed.kube.informer import Mirror
 from podshed.kube.objects import Object
 from podshed.kube.resources import SECRETS, named
-from podshed.kube.watch import Mirror
 from podshed.kube.workqueue import WorkQueue
 from podshed.recorder.webhook_configurations import Registration
 from podshed.service.certificates import read_certificates

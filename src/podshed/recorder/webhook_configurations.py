@@ -6,8 +6,8 @@ import msgspec
 
 from podshed.installation import WEBHOOKS_NAME
 from podshed.kube.client import Client
+from podshed.kube.informer import Mirror
 from podshed.kube.resources import MUTATING_WEBHOOKS, VALIDATING_WEBHOOKS, named
-from podshed.kube.watch import Mirror
 from podshed.kube.webhooks import Webhooks
 from podshed.service.tasks import together
 

@@ -12,6 +12,7 @@ from msgspec import UNSET
 from podshed.errors import PodshedError
 from podshed.render.context import Context, Task
 from podshed.render.kpt import package
+from podshed.render.kpt.kptfile import KPTFILE, has_functions
 from podshed.render.pipeline import PIPELINE_FILE, Kustomize, Pipeline, Step
 from podshed.render.repository import Repository
 from podshed.render.steps import files, function, helm, kustomize
@@ -46,16 +47,16 @@ def _own_steps(context: Context) -> tuple[list[Planned], bool]:
         return [_planned(step, context) for step in pipeline.steps], pipeline.allow_empty
     if os.path.lexists(app / "podshed.yml"):
         raise PodshedError(f"the pipeline file must be called {PIPELINE_FILE}. Rename podshed.yml.")
-    is_package = os.path.lexists(app / package.KPTFILE)
+    is_package = os.path.lexists(app / KPTFILE)
     if kustomization_in(app):
-        if is_package and package.has_functions(app, repository):
+        if is_package and has_functions(app, repository):
             raise PodshedError(
                 "this folder has both a kustomization and a Kptfile with functions. "
                 f"Write the steps, in their order, in {PIPELINE_FILE}."
             )
         return [_planned(Step(kustomize=Kustomize()), context)], False
     if is_package:
-        return [Planned(package.KPTFILE, partial(package.plan, context))], False
+        return [Planned(KPTFILE, partial(package.plan, context))], False
     raise PodshedError(f"there is no {PIPELINE_FILE}, kustomization.yaml or Kptfile in {app.name or app}.")
 
 

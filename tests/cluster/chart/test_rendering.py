@@ -10,7 +10,8 @@ import yaml
 import podshed as package
 from podshed.errors import PodshedError
 from podshed.kube.podsecurity import NO_MESH_ANNOTATIONS, NO_MESH_LABELS
-from podshed.policy.rules import Policy, parse_policy
+from podshed.policy.parser import parse_policy
+from podshed.policy.rules import Policy
 from tests.cluster.chart.rendering import CHART, objects, render, template
 from tests.cluster.harness import run
 

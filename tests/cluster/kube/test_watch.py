@@ -7,9 +7,10 @@ import pytest
 
 from podshed.kube.client import Client
 from podshed.kube.config import load_config
+from podshed.kube.informer import Mirror
 from podshed.kube.objects import ConfigMap, Json
 from podshed.kube.resources import CONFIG_MAPS, Resource
-from podshed.kube.watch import Changed, Interrupted, Listed, Mirror, Removed, watch
+from podshed.kube.watch import Changed, Interrupted, Listed, Removed, watch
 from tests.cluster.harness import wait_until
 
 

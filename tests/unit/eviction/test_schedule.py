@@ -13,7 +13,7 @@ from podshed.kube.objects import Owner
 from podshed.marks.pod import Hold
 from podshed.marks.records import KeystoneExit
 from podshed.marks.summary import fold
-from podshed.policy.rules import parse_policy
+from podshed.policy.parser import parse_policy
 from tests.unit.pods import NOON, at, ended, marks, pod, session
 
 RULES = [{"name": "oncall", "linger": "2h"}, {"name": "harsh", "linger": "0s", "keep": ["job"]}]

@@ -9,8 +9,9 @@ from hypothesis import strategies as st
 from podshed.errors import PodshedError
 from podshed.inputs.times import format_duration, parse_duration, parse_time
 from podshed.policy.match import Request, command_matches
+from podshed.policy.parser import parse_policy
 from podshed.policy.pause import read_pause
-from podshed.policy.rules import Policy, parse_policy
+from podshed.policy.rules import Policy
 from tests.unit.damage import damaged
 
 

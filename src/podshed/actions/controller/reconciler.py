@@ -24,13 +24,11 @@ from podshed.actions.controller.status import (
 from podshed.actions.podspec import ACTION_LABEL, executor_pod, pod_name
 from podshed.actions.spec import RESOURCE_ACTIONS, ActionOutline, PodSettings, Status
 from podshed.kube.client import ApiError, Client, KubeError
-from podshed.kube.config import load_config
+from podshed.kube.informer import Mirror
 from podshed.kube.leaderelection import Lease
 from podshed.kube.objects import Object, Pod
 from podshed.kube.resources import PODS
-from podshed.kube.watch import Mirror
 from podshed.kube.workqueue import WorkQueue
-from podshed.service.probes import serve_probes
 from podshed.service.tasks import is_set_within, together
 
 _SHORTEST_RETRY = timedelta(seconds=2)
@@ -58,14 +56,6 @@ class _Namespace:
     actions: dict[str, ActionOutline] = field(default_factory=dict)
     refused_until: dict[str, datetime] = field(default_factory=dict)
     pod_watch: asyncio.Task[None] | None = None
-
-
-async def serve(settings: Settings, namespace: str, probe_port: int) -> None:
-    async with Client(load_config()) as client:
-        lease = Lease(client, namespace, "podshed-actions")
-        await together(
-            serve_probes(probe_port), lease.lead(lambda: Controller(client, lease, settings).run())
-        )
 
 
 class Controller:

@@ -1,12 +1,13 @@
 """What to send for one document, such that sending it is known afterwards.
 
 Each write leaves a mark in an annotation, in the same request as the change. An executor that takes over
+from podshed.actions.spec import reference_to
 from a killed one finds the mark, and doesn't write again.
 """
 
 import hashlib
 
-from podshed.actions.spec import RESOURCE_ACTIONS
+from podshed.actions.spec import reference_to
 from podshed.errors import PodshedError
 from podshed.kube.objects import Json, Metadata
 from podshed.kube.resources import Resource
@@ -40,11 +41,6 @@ def owned(document: Json, resource: Resource, namespace: str, owner: Metadata) -
         )
     others = document["metadata"].get("ownerReferences") or []
     return with_metadata(document, ownerReferences=[*others, reference_to(owner)])
-
-
-def reference_to(action: Metadata) -> Json:
-    kind = {"apiVersion": RESOURCE_ACTIONS.api_version, "kind": RESOURCE_ACTIONS.kind}
-    return {**kind, "name": action.name, "uid": action.uid}
 
 
 def with_metadata(document: Json, **fields: object) -> Json:

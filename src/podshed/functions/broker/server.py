@@ -13,6 +13,7 @@ from podshed.errors import PodshedError
 from podshed.functions.broker.plan import Plan, admit, make_plan
 from podshed.functions.broker.pod_manager import Fleet
 from podshed.functions.broker.pool import Pool, Progress
+from podshed.functions.broker.pull_secrets import find_logins
 from podshed.functions.broker.relay import Line, Relay
 from podshed.functions.broker.requests import CallRequest, Request, read_request
 from podshed.functions.broker.settings import Settings
@@ -20,7 +21,6 @@ from podshed.functions.broker.watchdog import watchdog
 from podshed.functions.protocol import wire
 from podshed.kube.client import Client
 from podshed.oci.images import Images
-from podshed.oci.logins import find_logins
 from podshed.oci.references import Reference
 from podshed.oci.registry import Repository
 from podshed.service.tasks import start_among

@@ -15,8 +15,8 @@ from podshed.plugin.doctor.findings import REINSTALL, Finding, read_logs
 from podshed.plugin.doctor.installation import Subject
 from podshed.plugin.phrases import brake
 from podshed.plugin.reports import report_pause
+from podshed.policy.parser import parse_policy
 from podshed.policy.pause import read_pause
-from podshed.policy.rules import parse_policy
 
 _RENEWAL_PATIENCE_SECONDS = 5
 

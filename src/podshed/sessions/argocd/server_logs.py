@@ -12,9 +12,9 @@ from prometheus_client import Gauge
 from podshed.inputs.times import format_time
 from podshed.kube.backoff import back_off
 from podshed.kube.client import Client, KubeError, Unreachable
+from podshed.kube.informer import Mirror
 from podshed.kube.objects import ContainerStatus, Pod
 from podshed.kube.resources import PODS
-from podshed.kube.watch import Mirror
 from podshed.sessions.argocd.lines import Lines, time_of
 
 # Its name in Argo CD's own manifests, and in its Helm chart.

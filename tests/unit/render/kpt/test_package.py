@@ -5,7 +5,7 @@ import pytest
 import yaml
 
 from podshed.errors import PodshedError
-from podshed.render.kpt.package import KptFunction
+from podshed.render.kpt.kptfile import KptFunction
 from podshed.yamltext.decoder import decode
 from tests.unit.render.apps import by_name, config_map, refusal, rendered, write
 

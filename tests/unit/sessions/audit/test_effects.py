@@ -11,7 +11,7 @@ from podshed.eviction.schedule import due_of
 from podshed.kube.objects import Pod, PodStatus
 from podshed.marks.pod import read_marks
 from podshed.marks.summary import MAX_SESSIONS, fold
-from podshed.policy.rules import parse_policy
+from podshed.policy.parser import parse_policy
 from podshed.sessions.admission import webhook
 from podshed.sessions.audit.effects import Circumstances, apply_event
 from podshed.sessions.audit.reader import Reading
