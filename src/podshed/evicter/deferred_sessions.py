@@ -10,7 +10,7 @@ from podshed.installation import DEFERRED_CONFIG_MAP
 from podshed.kube.client import ApiError, Client
 from podshed.kube.denials import is_lasting, quote
 from podshed.kube.events import Events
-from podshed.kube.informer import mirror_config_map
+from podshed.kube.informer import config_map_informer
 from podshed.kube.leaderelection import Lease
 from podshed.kube.objects import ConfigMap, Metadata, Pod
 from podshed.kube.pod_log import log_about
@@ -18,7 +18,7 @@ from podshed.kube.resources import PODS
 from podshed.marks.deferred import Deferred, read_deferred, surplus
 from podshed.marks.pod import Marks, marks_patch, read_marks
 from podshed.marks.summary import fold
-from podshed.sessions.deferred_store import Ledger
+from podshed.sessions.deferred_store import DeferredStore
 from podshed.sessions.entry import open_session
 from podshed.sessions.reports import report_sessions
 
@@ -26,7 +26,7 @@ _SHORTEST_SECONDS, _LONGEST_SECONDS = 1.0, 30.0
 
 
 def with_deferred(marks: Marks, waiting: Sequence[Deferred]) -> Marks:
-    """The same however often it is applied, as a leader may die before it has tidied the ledger."""
+    """The same however often it is applied, as a leader may die before it has removed them from the ConfigMap."""
     for each in waiting:
         known = marks.sessions.get(each.id)
         # A second try at `kubectl debug` has the id of the first.
@@ -40,9 +40,9 @@ class DeferredSessions:
         self, client: Client, lease: Lease, events: Events, namespace: str, wake: Callable[[PodKey], None]
     ) -> None:
         self._client, self._lease, self._events, self._wake = client, lease, events, wake
-        self._ledger = Ledger(client, namespace)
+        self._store = DeferredStore(client, namespace)
         self._by_pod: dict[PodKey, list[Deferred]] = {}
-        self.mirror = mirror_config_map(client, namespace, DEFERRED_CONFIG_MAP, self._load)
+        self.informer = config_map_informer(client, namespace, DEFERRED_CONFIG_MAP, self._load)
 
     @property
     def count(self) -> int:
@@ -53,7 +53,7 @@ class DeferredSessions:
 
     def _load(self, _: ConfigMap) -> None:
         before, self._by_pod = self._by_pod, {}
-        for stored in self.mirror.objects.values():
+        for stored in self.informer.objects.values():
             for each in read_deferred(stored.data):
                 key = PodKey(each.namespace, each.pod, each.session.pod_uid)
                 self._by_pod.setdefault(key, []).append(each)
@@ -63,7 +63,7 @@ class DeferredSessions:
 
     async def has_any_now(self, pod: Metadata) -> bool:
         """Asks the API server, since the watch may lag."""
-        return any(each.session.pod_uid == pod.uid for each in await self._ledger.read())
+        return any(each.session.pod_uid == pod.uid for each in await self._store.read())
 
     async def write(self, key: PodKey) -> float:
         """Returns the seconds until the next try. If none is needed, the watch wakes the pod before then."""
@@ -85,7 +85,7 @@ class DeferredSessions:
             log_about(about, "sessions still deferred", count=len(waiting), error=quote(error))
             waiting = surplus(waiting)
         self._lease.check()
-        await self._ledger.remove(waiting)
+        await self._store.remove(waiting)
         return delay
 
     async def _mark(self, pod: Metadata, waiting: Sequence[Deferred]) -> None:

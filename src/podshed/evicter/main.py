@@ -13,21 +13,21 @@ from podshed.errors import PodshedError
 from podshed.evicter.deferred_sessions import DeferredSessions
 from podshed.evicter.keystones import Keystones
 from podshed.evicter.kubelet_check import check_kubelets
-from podshed.evicter.pod_cache import MarkedPods, PodKey
+from podshed.evicter.pod_cache import PodCache, PodKey
 from podshed.evicter.reconciler import Reconciler
 from podshed.eviction.blockers import Blocked, is_paused
-from podshed.eviction.pod_evicter import Shedder
+from podshed.eviction.pod_evicter import PodEvicter
 from podshed.eviction.reporter import Reporter
 from podshed.installation import STATE_CONFIG_MAP
 from podshed.kube.client import Client
 from podshed.kube.config import load_config
 from podshed.kube.events import Events
-from podshed.kube.informer import mirror_config_map
+from podshed.kube.informer import config_map_informer
 from podshed.kube.leaderelection import Lease
 from podshed.kube.objects import ConfigMap, Pod
 from podshed.kube.workqueue import WorkQueue
 from podshed.marks import keys
-from podshed.policy.informer import FollowedPolicy
+from podshed.policy.informer import PolicyInformer
 from podshed.policy.pause import PAUSE_KEY, read_pause
 from podshed.service.probes import serve_probes
 from podshed.service.tasks import together
@@ -53,19 +53,19 @@ class Settings:
 async def run_evicter(settings: Settings) -> None:
     async with Client(load_config()) as client:
         events = Events(client, "podshed-evicter")
-        policy = FollowedPolicy(client, settings.namespace, events)
+        policy = PolicyInformer(client, settings.namespace, events)
         lease = Lease(client, settings.namespace, LEASE_NAME)
         _LEADER.set_function(lambda: lease.held)
 
         async def lead() -> None:
-            await policy.mirror.synced.wait()
+            await policy.informer.synced.wait()
             await lease.lead(lambda: _Term(client, lease, events, policy, settings).run())
 
         await together(
             lead(),
-            serve_probes(settings.port, policy.mirror.synced.is_set),
+            serve_probes(settings.port, policy.informer.synced.is_set),
             events.run(),
-            policy.mirror.run(),
+            policy.informer.run(),
         )
 
 
@@ -73,23 +73,23 @@ class _Term(Collector):
     """One stretch as the leader. It starts from nothing but what is stored in the cluster."""
 
     def __init__(
-        self, client: Client, lease: Lease, events: Events, policy: FollowedPolicy, settings: Settings
+        self, client: Client, lease: Lease, events: Events, policy: PolicyInformer, settings: Settings
     ) -> None:
         self._client, self._policy, self._settings = client, policy, settings
         self._queue: WorkQueue[PodKey] = WorkQueue(self._reconcile, workers=_WORKERS)
-        self._pods = MarkedPods(client, settings.namespaces, self._pod_changed)
-        self._state = mirror_config_map(client, settings.namespace, STATE_CONFIG_MAP, self._state_changed)
+        self._pods = PodCache(client, settings.namespaces, self._pod_changed)
+        self._state = config_map_informer(client, settings.namespace, STATE_CONFIG_MAP, self._state_changed)
         self._pause_text: str | None = None
         self._kubelets = Kubelets(client, settings.namespace, self._wake, verify=settings.verify_kubelets)
         self._reporter = Reporter(events)
         keystones = Keystones(client, lease, events, settings.namespace, self._state_data)
         self._deferred = deferred = DeferredSessions(client, lease, events, settings.namespace, self._wake)
-        shedder = Shedder(
+        pod_evicter = PodEvicter(
             client, lease, self._reporter, keystones, self._paused, deferred.has_any_now, self._wake
         )
         sessions = SessionCloser(self._kubelets, settings.settle)
         self._reconciler = Reconciler(
-            client, lease, events, policy, self._pods, deferred, sessions, keystones, shedder
+            client, lease, events, policy, self._pods, deferred, sessions, keystones, pod_evicter
         )
 
     async def run(self) -> None:
@@ -103,7 +103,7 @@ class _Term(Collector):
         self._policy.on_change = self._revisit_all
         REGISTRY.register(self)
         try:
-            watches = self._state.run(), self._deferred.mirror.run(), self._pods.run()
+            watches = self._state.run(), self._deferred.informer.run(), self._pods.run()
             await together(*watches, self._kubelets.run(), work())
         finally:
             REGISTRY.unregister(self)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from podshed.kube.client import Client
-from podshed.kube.informer import Mirror
+from podshed.kube.informer import Informer
 from podshed.kube.objects import Pod, recency
 from podshed.kube.resources import PODS
 from podshed.marks.keys import LABELS
@@ -32,12 +32,12 @@ class PodKey(NamedTuple):
         return f"{self.namespace}/{self.name}"
 
 
-class MarkedPods:
+class PodCache:
     def __init__(self, client: Client, namespaces: Sequence[str], on_change: Callable[[Pod], None]) -> None:
         self._client, self._on_change = client, on_change
-        self._mirrors = {
+        self._informers = {
             namespace: [
-                Mirror(client, PODS, namespace, into=Pod, on_change=self._changed, labels=selector)
+                Informer(client, PODS, namespace, into=Pod, on_change=self._changed, labels=selector)
                 for selector in SELECTORS
             ]
             for namespace in scopes(namespaces)
@@ -46,22 +46,22 @@ class MarkedPods:
         self._written: dict[PodKey, Pod] = {}
         self._departed: dict[PodKey, Pod] = {}
 
-    def _all_mirrors(self) -> list[Mirror[Pod]]:
-        return [mirror for mirrors in self._mirrors.values() for mirror in mirrors]
+    def _all_informers(self) -> list[Informer[Pod]]:
+        return [informer for informers in self._informers.values() for informer in informers]
 
     async def run(self) -> None:
-        await together(*(mirror.run() for mirror in self._all_mirrors()))
+        await together(*(informer.run() for informer in self._all_informers()))
 
     @property
     def failing_watches(self) -> int:
-        return sum(mirror.error is not None for mirror in self._all_mirrors())
+        return sum(informer.error is not None for informer in self._all_informers())
 
     def all(self) -> list[Pod]:
-        return [pod for mirror in self._all_mirrors() for pod in mirror.objects.values()]
+        return [pod for informer in self._all_informers() for pod in informer.objects.values()]
 
     def _watched(self, key: PodKey) -> list[Pod]:
-        mirrors = self._mirrors.get(key.namespace) or self._mirrors.get(None, [])
-        return [mirror.objects[key.uid] for mirror in mirrors if key.uid in mirror.objects]
+        informers = self._informers.get(key.namespace) or self._informers.get(None, [])
+        return [informer.objects[key.uid] for informer in informers if key.uid in informer.objects]
 
     def _changed(self, pod: Pod) -> None:
         key = PodKey.of(pod)

@@ -8,9 +8,9 @@ import structlog
 from podshed.errors import PodshedError
 from podshed.evicter.deferred_sessions import DeferredSessions
 from podshed.evicter.keystones import Keystones
-from podshed.evicter.pod_cache import MarkedPods, PodKey
-from podshed.eviction.context import Visit
-from podshed.eviction.pod_evicter import Shedder
+from podshed.evicter.pod_cache import PodCache, PodKey
+from podshed.eviction.context import ReconcileContext
+from podshed.eviction.pod_evicter import PodEvicter
 from podshed.eviction.schedule import notice
 from podshed.kube.client import ApiError, Client
 from podshed.kube.denials import is_lasting, quote
@@ -20,7 +20,7 @@ from podshed.kube.objects import Pod
 from podshed.kube.resources import PODS
 from podshed.marks import keys
 from podshed.marks.pod import Marks, marks_patch, read_marks
-from podshed.policy.informer import FollowedPolicy
+from podshed.policy.informer import PolicyInformer
 from podshed.sessions.ends.closer import SessionCloser
 from podshed.sessions.reports import report_pod_gone, report_sessions
 
@@ -39,16 +39,16 @@ class Reconciler:
     client: Client
     lease: Lease
     events: Events
-    policy: FollowedPolicy
-    pods: MarkedPods
+    policy: PolicyInformer
+    pods: PodCache
     deferred: DeferredSessions
     sessions: SessionCloser
     keystones: Keystones
-    shedder: Shedder
+    pod_evicter: PodEvicter
 
     async def reconcile(self, key: PodKey) -> float | None:
         if key in self.deferred:  # its marks are incomplete, so nothing can be judged from them
-            self.shedder.forget(key)
+            self.pod_evicter.forget(key)
             return await self.deferred.write(key)
         departure = self.pods.departure(key)
         pod = await self.pods.current(key)
@@ -58,7 +58,7 @@ class Reconciler:
             self._forget(key)
             return None
         try:
-            again = await self._visit(key, pod)
+            again = await self._reconcile_pod(key, pod)
         except ApiError as error:
             if error.status not in (404, 409):
                 raise
@@ -71,10 +71,10 @@ class Reconciler:
 
     def _forget(self, key: PodKey) -> None:
         self.sessions.forget(key)
-        self.shedder.forget(key)
+        self.pod_evicter.forget(key)
         self.pods.forget(key)
 
-    async def _visit(self, key: PodKey, pod: Pod) -> datetime | None:
+    async def _reconcile_pod(self, key: PodKey, pod: Pod) -> datetime | None:
         now, policy, latest = datetime.now(UTC), self.policy.current, pod
 
         async def store(wanted: Marks) -> None:
@@ -94,16 +94,18 @@ class Reconciler:
         stored = read_marks(pod.metadata)
         marks, next_look = self.sessions.close(key, pod, stored, policy, now)
         if pod.metadata.deletion_timestamp:
-            self.shedder.forget(key)
+            self.pod_evicter.forget(key)
             await store(marks)
             return next_look
         marks = notice(pod.metadata, self.keystones.observe(pod, marks, now), now)
         self._warn(pod, stored, marks)
-        visit = Visit(key, pod, marks, policy, now, store)
+        context = ReconcileContext(key, pod, marks, policy, now, store)
         try:
-            next_step = await self.shedder.attend(visit)
+            next_step = await self.pod_evicter.attend(context)
         except _Unwritable as why:
-            self.shedder.give_up(visit, f"podshed can't write this pod's marks, so it can't evict it: {why}")
+            self.pod_evicter.give_up(
+                context, f"podshed can't write this pod's marks, so it can't evict it: {why}"
+            )
             raise
         return min(filter(None, (next_look, next_step, marks.state.claimed_until)), default=None)
 

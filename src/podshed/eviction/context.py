@@ -12,7 +12,7 @@ from podshed.policy.rules import Policy
 
 
 @dataclass
-class Visit:
+class ReconcileContext:
     """`marks` is what the pod should have; steps change it, and it is stored at the end of the pass."""
 
     key: Hashable

@@ -1,4 +1,4 @@
-"""Finding a workload's other pods, for `sparing` to judge."""
+"""Finding a workload's other pods, for `availability` to judge."""
 
 import time
 from dataclasses import replace
@@ -14,7 +14,7 @@ _NODES_ASKED = 50
 _SIZE_MEMORY_SECONDS = 600
 
 
-class Census:
+class SiblingLister:
     def __init__(self, client: Client) -> None:
         self._client = client
         self._sizes: dict[str, tuple[int, float]] = {}

@@ -17,7 +17,7 @@ ObjectT = TypeVar("ObjectT", bound=Object)
 log = structlog.get_logger()
 
 
-class Mirror(Generic[ObjectT]):
+class Informer(Generic[ObjectT]):
     """The objects that match a selector, by UID, kept up to date while `run` runs.
 
     `on_change` gets each object that was added, changed or removed; look in `objects` to tell which.
@@ -72,7 +72,7 @@ class Mirror(Generic[ObjectT]):
         self._on_change(event.object)
 
 
-def mirror_config_map(
+def config_map_informer(
     client: Client, namespace: str, name: str, on_change: Callable[[ConfigMap], object]
-) -> Mirror[ConfigMap]:
-    return Mirror(client, CONFIG_MAPS, namespace, into=ConfigMap, on_change=on_change, fields=named(name))
+) -> Informer[ConfigMap]:
+    return Informer(client, CONFIG_MAPS, namespace, into=ConfigMap, on_change=on_change, fields=named(name))

@@ -14,7 +14,7 @@ from typing import Generic, TypeVar
 import aiohttp
 import msgspec
 
-from podshed.kube.backoff import back_off
+from podshed.kube.backoff import backoff
 from podshed.kube.client import ApiError, Client, KubeError, Params
 from podshed.kube.objects import Fields
 from podshed.kube.resources import Resource
@@ -112,7 +112,7 @@ async def watch(
                 version = None
             if status != 410:
                 yield Interrupted(error)
-        await asyncio.sleep(asked + back_off(failures, first=0.1, longest=5))
+        await asyncio.sleep(asked + backoff(failures, first=0.1, longest=5))
         failures += 1
 
 

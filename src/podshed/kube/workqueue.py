@@ -8,7 +8,7 @@ from typing import Generic, TypeVar
 import structlog
 
 from podshed.errors import PodshedError
-from podshed.kube.backoff import back_off
+from podshed.kube.backoff import backoff
 from podshed.kube.client import KubeError
 
 Key = TypeVar("Key", bound=Hashable)
@@ -85,6 +85,6 @@ class WorkQueue(Generic[Key]):
             unexpected = not isinstance(error, PodshedError)
             log.warning("will try again", key=str(key), error=str(error), exc_info=unexpected)
             rest = error.retry_after if isinstance(error, KubeError) else None
-            return back_off(failures - 1, first=0.25, longest=60), rest
+            return backoff(failures - 1, first=0.25, longest=60), rest
         self._failures.pop(key, None)
         return delay, None

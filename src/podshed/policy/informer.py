@@ -9,7 +9,7 @@ from podshed.errors import PodshedError
 from podshed.installation import POLICY_CONFIG_MAP, POLICY_KEY
 from podshed.kube.client import Client
 from podshed.kube.events import Events, reference
-from podshed.kube.informer import mirror_config_map
+from podshed.kube.informer import config_map_informer
 from podshed.kube.objects import ConfigMap
 from podshed.kube.resources import CONFIG_MAPS
 from podshed.policy.parser import parse_policy
@@ -22,18 +22,18 @@ _VALID = Gauge(
 log = structlog.get_logger()
 
 
-class FollowedPolicy:
+class PolicyInformer:
     """Until a good policy has been read, sessions are marked and nothing is evicted."""
 
     def __init__(self, client: Client, namespace: str, events: Events) -> None:
         self.current = Policy(dry_run=True)
         self.on_change: Callable[[], None] = lambda: None
-        self.mirror = mirror_config_map(client, namespace, POLICY_CONFIG_MAP, self._load)
+        self.informer = config_map_informer(client, namespace, POLICY_CONFIG_MAP, self._load)
         self._events = events
 
     def _load(self, stored: ConfigMap) -> None:
         try:
-            if stored.metadata.uid not in self.mirror.objects:
+            if stored.metadata.uid not in self.informer.objects:
                 raise PodshedError(f"ConfigMap {POLICY_CONFIG_MAP} was deleted")
             if POLICY_KEY not in stored.data:
                 raise PodshedError(f"ConfigMap {POLICY_CONFIG_MAP} has no key {POLICY_KEY}")

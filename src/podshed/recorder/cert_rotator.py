@@ -16,11 +16,11 @@ from podshed.errors import PodshedError
 from podshed.inputs.files import read_file
 from podshed.installation import RECORDER_SERVICE, TLS_SECRET
 from podshed.kube.client import ApiError, Client
-from podshed.kube.informer import Mirror
+from podshed.kube.informer import Informer
 from podshed.kube.objects import Object
 from podshed.kube.resources import SECRETS, named
 from podshed.kube.workqueue import WorkQueue
-from podshed.recorder.webhook_configurations import Registration
+from podshed.recorder.webhook_configurations import WebhookConfigurations
 from podshed.service.certificates import read_certificates
 from podshed.service.issuer import OVERLAP, renewed
 from podshed.service.tasks import together
@@ -41,7 +41,7 @@ class _Secret(Object, frozen=True):
     data: dict[str, bytes] = {}
 
 
-class Certificates:
+class CertRotator:
     """With `tls_dir`, somebody else issues the certificate and sets caBundle, and this only reloads it."""
 
     def __init__(self, client: Client, namespace: str, tls_dir: Path | None, client_ca: str = "") -> None:
@@ -50,23 +50,23 @@ class Certificates:
         self._served = (b"", b"")
         self._last_good: dict[str, bytes] = {}
         self._queue: WorkQueue[str] = WorkQueue(self._reconcile, workers=1)
-        self._secrets = Mirror(
+        self._secrets = Informer(
             client, SECRETS, namespace, into=_Secret, on_change=self._wake, fields=named(TLS_SECRET)
         )
-        self.registration = Registration(client, self._wake)
+        self.webhooks = WebhookConfigurations(client, self._wake)
         self.context = self._tls.context
         self.ready = asyncio.Event()
 
     async def run(self) -> None:
         self._wake()
-        watches = [self.registration.run(), *([] if self._tls_dir else [self._secrets.run()])]
+        watches = [self.webhooks.run(), *([] if self._tls_dir else [self._secrets.run()])]
         await together(self._queue.run(), *watches)
 
     def _wake(self, _: object = None) -> None:
         self._queue.add("certificate")
 
     async def _reconcile(self, _: str) -> float:
-        await self.registration.wait_until_synced()
+        await self.webhooks.wait_until_synced()
         if self._tls_dir:
             return self._reload(self._tls_dir)
         await self._secrets.synced.wait()
@@ -97,7 +97,7 @@ class Certificates:
             return 1.0
         self._last_good = wanted
         self._serve(wanted["tls.crt"], wanted["tls.key"])
-        await self.registration.trust(wanted["ca.crt"])
+        await self.webhooks.trust(wanted["ca.crt"])
         self.ready.set()
         changing_ca = len(read_certificates(wanted["ca.crt"])) > 1
         return OVERLAP.total_seconds() / 5 if changing_ca else _RENEWAL_POLL_SECONDS

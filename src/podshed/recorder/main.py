@@ -11,9 +11,9 @@ from podshed.keystone.admission import finish_with, warn_of_mistakes
 from podshed.kube.client import Client
 from podshed.kube.config import load_config
 from podshed.kube.events import Events
-from podshed.policy.informer import FollowedPolicy
-from podshed.recorder.cert_rotator import Certificates
-from podshed.recorder.webhook_auth import Callers
+from podshed.policy.informer import PolicyInformer
+from podshed.recorder.cert_rotator import CertRotator
+from podshed.recorder.webhook_auth import WebhookAuth
 from podshed.service.admission import AdmissionRequest, Verdict, webhook
 from podshed.service.probes import serve_probes
 from podshed.service.server import close_connection, listen
@@ -22,7 +22,7 @@ from podshed.sessions.admission.webhook import SessionWebhook
 from podshed.sessions.argocd.terminals import ArgoCD, Terminals
 from podshed.sessions.audit.intake import AuditIntake, Scope
 from podshed.sessions.audit.tokens import Tokens
-from podshed.sessions.deferred_store import Ledger
+from podshed.sessions.deferred_store import DeferredStore
 from podshed.sessions.writer import MarkWriter
 
 
@@ -42,12 +42,12 @@ class Settings:
 async def run_recorder(settings: Settings) -> None:
     async with Client(load_config()) as client:
         events = Events(client, "podshed-recorder")
-        policy = FollowedPolicy(client, settings.namespace, events)
-        certificates = Certificates(client, settings.namespace, settings.tls_dir, settings.client_ca)
+        policy = PolicyInformer(client, settings.namespace, events)
+        certificates = CertRotator(client, settings.namespace, settings.tls_dir, settings.client_ca)
         writer = MarkWriter(client, events)
-        ledger = Ledger(client, settings.namespace)
+        store = DeferredStore(client, settings.namespace)
         sessions = SessionWebhook(
-            client, writer, ledger, events, lambda: policy.current, settings.function_namespace
+            client, writer, store, events, lambda: policy.current, settings.function_namespace
         )
         terminals = settings.argocd and Terminals(client, writer, settings.argocd, settings.namespaces)
 
@@ -65,16 +65,16 @@ async def run_recorder(settings: Settings) -> None:
         intake = AuditIntake(writer, events, tokens, scope, lambda: policy.current, notice_session)
 
         app = web.Application(middlewares=[close_connection])
-        callers = Callers(certificates.registration.paths, need_certificate=bool(settings.client_ca))
-        callers.add_webhook(app, "/sessions", webhook(partial(admit, strict=False)))
-        callers.add_webhook(app, "/sessions/strict", webhook(partial(admit, strict=True)))
-        callers.add_webhook(app, "/finish-with", webhook(finish_with))
-        callers.add_webhook(app, "/mistakes", webhook(warn_of_mistakes))
+        auth = WebhookAuth(certificates.webhooks.paths, need_certificate=bool(settings.client_ca))
+        auth.add_webhook(app, "/sessions", webhook(partial(admit, strict=False)))
+        auth.add_webhook(app, "/sessions/strict", webhook(partial(admit, strict=True)))
+        auth.add_webhook(app, "/finish-with", webhook(finish_with))
+        auth.add_webhook(app, "/mistakes", webhook(warn_of_mistakes))
         app.router.add_post("/audit", intake.handle)
         listening = asyncio.Event()
 
         async def serve_https() -> None:
-            await policy.mirror.synced.wait()
+            await policy.informer.synced.wait()
             await certificates.ready.wait()
             await listen(app, settings.https_port, certificates.context, on_start=listening.set)
 
@@ -82,7 +82,7 @@ async def run_recorder(settings: Settings) -> None:
             serve_probes(settings.port, listening.is_set),
             serve_https(),
             events.run(),
-            policy.mirror.run(),
+            policy.informer.run(),
             certificates.run(),
             *([terminals.run()] if terminals else []),
         )

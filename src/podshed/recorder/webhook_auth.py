@@ -19,7 +19,7 @@ _REFUSED = Counter(
 _NO_KEY, _NO_CERTIFICATE = _REFUSED.labels("key"), _REFUSED.labels("certificate")
 
 
-class Callers:
+class WebhookAuth:
     """`paths` gives the paths that podshed's webhook configurations name at present."""
 
     def __init__(self, paths: Callable[[], Iterable[str]], *, need_certificate: bool = False) -> None:

@@ -11,7 +11,7 @@ from podshed.kube.resources import CONFIG_MAPS
 from podshed.marks.deferred import Deferred, read_deferred
 
 
-class Ledger:
+class DeferredStore:
     def __init__(self, client: Client, namespace: str) -> None:
         self._client, self._where = client, (namespace, DEFERRED_CONFIG_MAP)
 

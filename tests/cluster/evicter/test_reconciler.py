@@ -4,7 +4,7 @@ import asyncio
 from datetime import timedelta
 from types import SimpleNamespace
 
-from podshed.evicter.pod_cache import MarkedPods, PodKey
+from podshed.evicter.pod_cache import PodCache, PodKey
 from podshed.evicter.reconciler import Reconciler
 from podshed.kube.client import Client
 from podshed.kube.config import load_config
@@ -29,7 +29,7 @@ async def test_a_pod_that_loses_its_last_label_during_a_pass_gets_one_more(clust
                 await changes.get()
 
     async with asyncio.timeout(PATIENCE), Client(load_config()) as client:
-        pods = MarkedPods(client, [cluster.namespace], changes.put_nowait)
+        pods = PodCache(client, [cluster.namespace], changes.put_nowait)
         reconciler = Reconciler(
             client,
             lease=None,
@@ -39,7 +39,7 @@ async def test_a_pod_that_loses_its_last_label_during_a_pass_gets_one_more(clust
             deferred=set(),
             sessions=SessionCloser(None, timedelta()),
             keystones=SimpleNamespace(observe=lambda _pod, marks, _now: marks),
-            shedder=SimpleNamespace(attend=attend, forget=lambda _key: None),
+            pod_evicter=SimpleNamespace(attend=attend, forget=lambda _key: None),
         )
         watching = asyncio.create_task(pods.run())
         try:

@@ -7,7 +7,7 @@ import pytest
 
 from podshed.kube.client import Client
 from podshed.kube.config import load_config
-from podshed.kube.informer import Mirror
+from podshed.kube.informer import Informer
 from podshed.kube.objects import ConfigMap, Json
 from podshed.kube.resources import CONFIG_MAPS, Resource
 from podshed.kube.watch import Changed, Interrupted, Listed, Removed, watch
@@ -93,7 +93,7 @@ async def test_a_watch_that_falls_silent_recovers_and_misses_nothing(cluster, mo
         Client(replace(config, server=f"https://127.0.0.1:{port}")) as relayed,
     ):
         await create(direct, cluster, "old")
-        mirror = Mirror(
+        informer = Informer(
             relayed,
             CONFIG_MAPS,
             cluster.namespace,
@@ -101,7 +101,7 @@ async def test_a_watch_that_falls_silent_recovers_and_misses_nothing(cluster, mo
             on_change=changes.put_nowait,
             labels="watched",
         )
-        running = asyncio.create_task(mirror.run())
+        running = asyncio.create_task(informer.run())
         await changes.get()
         await create(direct, cluster, "heard")
         await changes.get()
@@ -110,8 +110,8 @@ async def test_a_watch_that_falls_silent_recovers_and_misses_nothing(cluster, mo
         await direct.delete(CONFIG_MAPS, cluster.namespace, "old")
         await create(direct, cluster, "new")
         assert [(await changes.get()).metadata.name for _ in range(2)] == ["old", "new"]
-        assert {found.metadata.name for found in mirror.objects.values()} == {"heard", "new"}
-        assert mirror.error is None
+        assert {found.metadata.name for found in informer.objects.values()} == {"heard", "new"}
+        assert informer.error is None
         running.cancel()
         await asyncio.wait([running])
 

@@ -30,7 +30,7 @@ async def test_files_are_awaited_and_then_reloaded(tmp_path, monkeypatch):
                 return
 
     async with Client(load_config()) as client, asyncio.timeout(120), asyncio.TaskGroup() as tasks:
-        kept = cert_rotator.Certificates(client, "podshed", tmp_path)
+        kept = cert_rotator.CertRotator(client, "podshed", tmp_path)
         running = tasks.create_task(kept.run())
         server = await asyncio.get_running_loop().create_server(
             asyncio.Protocol, "127.0.0.1", 0, ssl=kept.context

@@ -9,7 +9,7 @@ import pytest
 from aiohttp import web
 
 from podshed.errors import PodshedError
-from podshed.recorder.webhook_auth import Callers
+from podshed.recorder.webhook_auth import WebhookAuth
 from podshed.service.issuer import renewed
 from podshed.service.tls import ServerTls
 
@@ -34,7 +34,7 @@ async def serving(tls, callers=None):
             return response.status
 
     app = web.Application()
-    (callers or Callers(lambda: ["/hook"])).add_webhook(app, "/hook", answer)
+    (callers or WebhookAuth(lambda: ["/hook"])).add_webhook(app, "/hook", answer)
     runner = web.AppRunner(app)
     await runner.setup()
     await web.TCPSite(runner, "127.0.0.1", 0, ssl_context=tls.context).start()
@@ -70,7 +70,7 @@ async def test_a_listener_takes_a_new_certificate_and_keeps_its_own_over_a_broke
 
 async def test_a_call_needs_the_key_that_the_configuration_has_at_that_moment():
     paths = []
-    async with serving(loaded(), Callers(lambda: paths)) as post:
+    async with serving(loaded(), WebhookAuth(lambda: paths)) as post:
         assert await post("/hook") == 403
         paths[:] = ["/hook"]
         assert await post("/hook") == 200
@@ -81,7 +81,9 @@ async def test_a_call_needs_the_key_that_the_configuration_has_at_that_moment():
 async def test_with_a_client_ca_a_call_needs_a_certificate_from_it(tmp_path):
     known, unknown = self_signed(tmp_path, "api-server"), self_signed(tmp_path, "other")
     saved_on_windows = "\ufeff" + known[0].read_text().replace("\n", "\r\n")
-    async with serving(loaded(saved_on_windows), Callers(lambda: ["/hook"], need_certificate=True)) as post:
+    async with serving(
+        loaded(saved_on_windows), WebhookAuth(lambda: ["/hook"], need_certificate=True)
+    ) as post:
         assert await post(showing=known) == 200
         assert await post() == 403
         with pytest.raises(aiohttp.ClientError):

@@ -10,7 +10,7 @@ from podshed.marks.summary import fold
 from podshed.policy.rules import Policy
 from podshed.sessions.ends.closer import SessionCloser
 from podshed.sessions.ends.evidence import end_debug_containers, end_on_request
-from podshed.sessions.ends.kubelet import Reading, idle_kinds
+from podshed.sessions.ends.kubelet import Scrape, idle_kinds
 from podshed.sessions.entry import Entry, judge, open_session, program_name
 from tests.unit.pods import NOON, at, marks, pod, session
 
@@ -76,13 +76,13 @@ def close_in_steps(before, *steps):
 
 @given(st.integers(-100, 100), st.integers(-3600, 3600))
 def test_a_zero_counts_only_if_read_a_settle_after_the_session_was_seen(read_after, skew):
-    zero = Reading(at(seconds=read_after), IDLE)
+    zero = Scrape(at(seconds=read_after), IDLE)
     after, _ = close_in_steps(marks(session(started=at(seconds=skew))), (NOON, None), (at(seconds=100), zero))
     assert after.active is (read_after < 35)
 
 
 def test_each_kind_of_stream_has_its_own_count():
-    reading = Reading(at(minutes=1), frozenset({"attach"}))
+    reading = Scrape(at(minutes=1), frozenset({"attach"}))
     after, again = close_in_steps(
         marks(session(), session(kind="attach")), (NOON, None), (reading.at, reading)
     )
@@ -91,7 +91,7 @@ def test_each_kind_of_stream_has_its_own_count():
 
 
 def test_an_unreadable_kubelet_ends_nothing_until_max_session():
-    failed = Reading(at(minutes=1), error="unreachable")
+    failed = Scrape(at(minutes=1), error="unreachable")
     after, _ = close_in_steps(marks(session()), (NOON, None), (at(hours=7), failed))
     assert (after.active, after.state.kubelet_error) == (True, "unreachable")
     after, again = close_in_steps(after, (at(hours=8), failed))
@@ -99,7 +99,7 @@ def test_an_unreadable_kubelet_ends_nothing_until_max_session():
 
 
 def test_a_pod_is_not_looked_at_again_before_its_failing_kubelet_is():
-    failed = Reading(at(minutes=1), error="unreachable", failures=4)
+    failed = Scrape(at(minutes=1), error="unreachable", failures=4)
     _, again = close_in_steps(marks(session()), (NOON, None), (failed.at, failed))
     assert again == at(seconds=76)
 

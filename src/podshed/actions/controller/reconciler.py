@@ -24,7 +24,7 @@ from podshed.actions.controller.status import (
 from podshed.actions.podspec import ACTION_LABEL, executor_pod, pod_name
 from podshed.actions.spec import RESOURCE_ACTIONS, ActionOutline, PodSettings, Status
 from podshed.kube.client import ApiError, Client, KubeError
-from podshed.kube.informer import Mirror
+from podshed.kube.informer import Informer
 from podshed.kube.leaderelection import Lease
 from podshed.kube.objects import Object, Pod
 from podshed.kube.resources import PODS
@@ -64,7 +64,7 @@ class Controller:
     def __init__(self, client: Client, lease: Lease, settings: Settings) -> None:
         self._client, self._lease, self._settings = client, lease, settings
         self._queue = WorkQueue(self._reconcile)
-        self._actions = Mirror(client, RESOURCE_ACTIONS, None, into=ActionOutline, on_change=self._note)
+        self._actions = Informer(client, RESOURCE_ACTIONS, None, into=ActionOutline, on_change=self._note)
         self._namespaces: defaultdict[str, _Namespace] = defaultdict(_Namespace)
         self._pod_watches = asyncio.TaskGroup()
 
@@ -127,7 +127,7 @@ class Controller:
     def _watch_pods(self, namespace: str, *, wanted: bool) -> None:
         space = self._namespaces[namespace]
         if wanted and space.pod_watch is None:
-            mirror = Mirror(
+            informer = Informer(
                 self._client,
                 PODS,
                 namespace,
@@ -135,20 +135,20 @@ class Controller:
                 labels=ACTION_LABEL,
                 on_change=lambda _: self._queue.add(namespace),
             )
-            space.pod_watch = self._pod_watches.create_task(self._follow_pods(namespace, mirror))
+            space.pod_watch = self._pod_watches.create_task(self._follow_pods(namespace, informer))
         elif not wanted and space.pod_watch is not None:
             space.pod_watch.cancel()
             space.pod_watch = None
 
-    async def _follow_pods(self, namespace: str, mirror: Mirror[Object]) -> None:
+    async def _follow_pods(self, namespace: str, informer: Informer[Object]) -> None:
         async def look_again() -> None:
             # A pod may have gone before the watch began, and a namespace that opts out sends no event.
-            await is_set_within(mirror.synced, _LONGEST_RETRY.total_seconds())
+            await is_set_within(informer.synced, _LONGEST_RETRY.total_seconds())
             while True:
                 self._queue.add(namespace)
                 await asyncio.sleep(GRACE.total_seconds())
 
-        await together(mirror.run(), look_again())
+        await together(informer.run(), look_again())
 
     async def _advance(self, action: ActionOutline, pods: dict[str, Pod] | None) -> datetime | None:
         """Returns when to look at this action again, unless something changes before."""

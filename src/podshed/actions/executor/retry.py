@@ -5,7 +5,7 @@ import time
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
-from podshed.kube.backoff import back_off
+from podshed.kube.backoff import backoff
 from podshed.kube.client import ApiError, KubeError, Unreachable
 
 T = TypeVar("T")
@@ -37,7 +37,7 @@ class Retrier:
                 elif not _passes(error):
                     raise
                 self.obstacle = error
-                await asyncio.sleep((error.retry_after or 0) + back_off(failures, first=0.1, longest=5))
+                await asyncio.sleep((error.retry_after or 0) + backoff(failures, first=0.1, longest=5))
                 failures += 1
             else:
                 self.obstacle = None

@@ -40,9 +40,9 @@ async def run_broker(path: Path, settings: Settings, port: int | None) -> None:
             name = holders_name(path)
             broker = Broker(client, settings, name, _report)
             PODS.labels("spare").set_function(lambda: sum(pod.is_running for pod in broker.pool.spares))
-            PODS.labels("all").set_function(lambda: len(broker.fleet.pods))
-            log.info("listening", socket=str(path), namespace=broker.fleet.namespace, broker=name)
-            probes = [serve_probes(port, lambda: broker.fleet.is_watching)] if port else []
+            PODS.labels("all").set_function(lambda: len(broker.manager.pods))
+            log.info("listening", socket=str(path), namespace=broker.manager.namespace, broker=name)
+            probes = [serve_probes(port, lambda: broker.manager.is_watching)] if port else []
             await together(broker.serve(listener), _keep_warm(broker), _follow_config(broker), *probes)
 
 

@@ -53,14 +53,14 @@ class FunctionPod:
             event.set()
 
 
-class Fleet:
+class PodManager:
     def __init__(self, client: Client, settings: Callable[[], Settings], broker: str) -> None:
         self.client = client
         self.namespace = settings().namespace or client.config.namespace
         self.pods: dict[str, FunctionPod] = {}
         self.on_change: Callable[[], None] = lambda: None
         self.is_watching = False
-        self.maker = podspec.Maker(broker, secrets.token_hex(8), user="")
+        self.creator = podspec.Creator(broker, secrets.token_hex(8), user="")
         self._settings = settings
         self._places = asyncio.Semaphore(settings().max_pods)
         self._tasks: set[asyncio.Task[None]] = set()
@@ -98,7 +98,7 @@ class Fleet:
     async def _create(self, pod: FunctionPod) -> None:
         while not pod.released.is_set():
             await self._check_the_ground(pod.shape)
-            body = podspec.function_pod(pod.name, pod.shape, self._settings(), self.maker)
+            body = podspec.function_pod(pod.name, pod.shape, self._settings(), self.creator)
             pod.created_at = time.monotonic()  # even if the answer is lost, the pod may exist
             try:
                 created = await self.client.create(PODS, self.namespace, body, into=Pod)
@@ -120,8 +120,8 @@ class Fleet:
 
     async def _check_the_ground(self, shape: Shape) -> None:
         async with self._checking:
-            if not self.maker.user:
-                self.maker = self.maker._replace(user=await self.client.username())
+            if not self.creator.user:
+                self.creator = self.creator._replace(user=await self.client.username())
             if not shape.network and time.monotonic() > self._policy_good_until:
                 await self._ensure_no_network()
                 self._policy_good_until = time.monotonic() + _POLICY_SECONDS
@@ -204,7 +204,7 @@ class Fleet:
     def sweep(self) -> None:
         now = datetime.now(UTC)
         for name, found in list(self._strangers.items()):
-            if is_abandoned(found, self.maker.broker, now):
+            if is_abandoned(found, self.creator.broker, now):
                 del self._strangers[name]
                 start_among(self._tasks, self._delete(name))
 

@@ -54,7 +54,7 @@ class Shape:
     lent: Login | None = None
 
 
-class Maker(NamedTuple):
+class Creator(NamedTuple):
     """Who creates a pod."""
 
     broker: str
@@ -67,7 +67,7 @@ def pod_name(shape: Shape, suffix: str) -> str:
     return f"fn-{slug}-{suffix}"
 
 
-def function_pod(name: str, shape: Shape, settings: Settings, maker: Maker) -> Json:
+def function_pod(name: str, shape: Shape, settings: Settings, creator: Creator) -> Json:
     resources = {
         "requests": _REQUESTS,
         "limits": {"cpu": settings.cpu, "memory": settings.memory, "ephemeral-storage": _STORAGE_LIMIT},
@@ -100,11 +100,11 @@ def function_pod(name: str, shape: Shape, settings: Settings, maker: Maker) -> J
         {"name": name},
         [function],
         labels={
-            FUNCTION_LABEL: maker.broker,
-            RUN_LABEL: maker.run,
+            FUNCTION_LABEL: creator.broker,
+            RUN_LABEL: creator.run,
             NETWORK_LABEL: "allowed" if shape.network else "none",
         },
-        annotations={CREATED_BY: maker.user},
+        annotations={CREATED_BY: creator.user},
         user=shape.user,
         group=shape.group,
         initContainers=[helper],

@@ -9,7 +9,7 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
 from podshed.errors import PodshedError
-from podshed.functions.broker.pod_manager import Fleet, FunctionPod
+from podshed.functions.broker.pod_manager import FunctionPod, PodManager
 from podshed.functions.broker.podspec import Shape
 from podshed.functions.broker.settings import Settings
 from podshed.service.tasks import is_set_within
@@ -41,14 +41,14 @@ class Progress:
 
 
 class Pool:
-    def __init__(self, fleet: Fleet, settings: Callable[[], Settings]) -> None:
+    def __init__(self, manager: PodManager, settings: Callable[[], Settings]) -> None:
         self.spares: list[FunctionPod] = []
-        self._fleet, self._settings = fleet, settings
+        self._manager, self._settings = manager, settings
         self._wanted_until: dict[Shape, float] = {}
         """The most recently wanted shape is last."""
         self._paused_until: dict[Shape, float] = {}
         self._in_use: dict[FunctionPod, float] = {}
-        fleet.on_change = self.tend
+        manager.on_change = self.tend
 
     @asynccontextmanager
     async def pod(
@@ -60,9 +60,9 @@ class Pool:
         if pod := max(fitting, key=lambda spare: spare.is_running, default=None):
             self.spares.remove(pod)
         else:
-            if sum(not other.released.is_set() for other in self._fleet.pods.values()) >= self._max_pods:
+            if sum(not other.released.is_set() for other in self._manager.pods.values()) >= self._max_pods:
                 self._drop_a_spare()
-            pod = self._fleet.launch(shape)
+            pod = self._manager.launch(shape)
         progress.pod, progress.was_warm = pod, pod.is_running
         self._in_use[pod] = time.monotonic()
         try:
@@ -85,11 +85,11 @@ class Pool:
                 missing.append(shape)
         evictable = [pod for pod in unneeded if pod not in overtaken]
         for shape in missing:
-            if len(self._fleet.pods) >= self._max_pods:
+            if len(self._manager.pods) >= self._max_pods:
                 if not evictable:
                     return
                 self._drop([evictable.pop(0)])
-            self.spares.append(self._fleet.launch(shape))
+            self.spares.append(self._manager.launch(shape))
 
     def want(self, shape: Shape, seconds: float) -> None:
         # Each pod of an image whose digest is unknown must pull for itself.
@@ -116,13 +116,13 @@ class Pool:
             return
         for round_ in range(each):
             for shape in reversed(self._wanted_until):
-                if len(self._fleet.pods) >= self._max_pods:
+                if len(self._manager.pods) >= self._max_pods:
                     return
                 if shape not in self._paused_until and sum(s.shape == shape for s in self.spares) <= round_:
-                    self.spares.append(self._fleet.launch(shape))
+                    self.spares.append(self._manager.launch(shape))
 
     def close(self) -> None:
-        self._fleet.on_change = lambda: None
+        self._manager.on_change = lambda: None
 
     @property
     def _max_pods(self) -> int:

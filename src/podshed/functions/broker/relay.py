@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from podshed.errors import PodshedError
 from podshed.functions.broker import podspec, scripts
 from podshed.functions.broker.plan import Plan
-from podshed.functions.broker.pod_manager import Fleet, FunctionPod
+from podshed.functions.broker.pod_manager import FunctionPod, PodManager
 from podshed.functions.broker.pool import Pool, Progress
 from podshed.functions.broker.requests import read_upload
 from podshed.functions.protocol import wire
@@ -28,7 +28,7 @@ _EARLY_PAUSES = (0.1, 0.05, 0.1, 0.2)
 _DIAGNOSIS_SECONDS = 5
 
 
-class Line:
+class Connection:
     """The broker's end of one caller's connection."""
 
     def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
@@ -73,8 +73,10 @@ def early_pauses(initialized_at: float | None, now: float) -> tuple[float, ...]:
 
 
 class Relay:
-    def __init__(self, fleet: Fleet, pool: Pool, line: Line, progress: Progress, memory_limit: str) -> None:
-        self._fleet, self._pool, self._line = fleet, pool, line
+    def __init__(
+        self, manager: PodManager, pool: Pool, connection: Connection, progress: Progress, memory_limit: str
+    ) -> None:
+        self._manager, self._pool, self._connection = manager, pool, connection
         self._progress, self._memory_limit = progress, memory_limit
 
     async def run(self, plan: Plan) -> int:
@@ -89,7 +91,7 @@ class Relay:
                     stream, machine = await self._claim(stack, pod)
                 except (KubeError, TimeoutError) as error:
                     if isinstance(error, ApiError) and error.status in (401, 403):
-                        raise PodshedError(self._fleet.explain(error)) from error
+                        raise PodshedError(self._manager.explain(error)) from error
                     if fresh:
                         raise PodshedError(await _diagnose(pod, f"can't exec in its pod: {error}")) from error
                     if isinstance(error, KubeError):
@@ -118,7 +120,7 @@ class Relay:
         return await self._connect(stack, pod)
 
     async def _connect(self, stack: AsyncExitStack, pod: FunctionPod) -> tuple[ExecStream, str]:
-        client, namespace = self._fleet.client, self._fleet.namespace
+        client, namespace = self._manager.client, self._manager.namespace
         async with asyncio.timeout(_WARM_CLAIM_SECONDS if self._progress.was_warm else None):
             opening = open_exec(client, namespace, pod.name, podspec.CONTAINER, scripts.CLAIM)
             stream = await stack.enter_async_context(opening)
@@ -126,8 +128,8 @@ class Relay:
 
     async def _exchange(self, plan: Plan, stream: ExecStream, machine: str) -> int:
         command, env = await plan.launch(machine)
-        await self._line.say(ready=True)
-        sizes = read_upload(await self._line.hear(), plan.call).sizes
+        await self._connection.say(ready=True)
+        sizes = read_upload(await self._connection.hear(), plan.call).sizes
         script = scripts.call(command, env, plan.call.mounts, sizes)
         return await first_of(self._download(plan, stream), self._upload(stream, script, sum(sizes)))
 
@@ -135,7 +137,7 @@ class Relay:
         with suppress(StreamEnded):  # the reading side learns more of why
             await stream.write(script)
             while size:
-                chunk = await self._line.reader.readexactly(min(size, _CHUNK))
+                chunk = await self._connection.reader.readexactly(min(size, _CHUNK))
                 await stream.write(chunk)
                 size -= len(chunk)
             await stream.write(scripts.LAST_LINE)
@@ -148,13 +150,13 @@ class Relay:
             raise PodshedError(podspec.out_of_memory(self._memory_limit))
         if max(report.sizes) > MAX_STREAM_BYTES:
             raise PodshedError(f"its output is over the limit of {MAX_STREAM_BYTES >> 20} MiB")
-        self._line.is_answering = True
-        await self._line.say(code=report.code, sizes=report.sizes)
+        self._connection.is_answering = True
+        await self._connection.say(code=report.code, sizes=report.sizes)
         remaining = sum(report.sizes)
         while remaining:
             chunk = await stream.read(remaining)
             remaining -= len(chunk)
-            await self._line.send(chunk)
+            await self._connection.send(chunk)
         return report.code
 
 

@@ -11,10 +11,10 @@ from dataclasses import dataclass
 
 from podshed.errors import PodshedError
 from podshed.functions.broker.plan import Plan, admit, make_plan
-from podshed.functions.broker.pod_manager import Fleet
+from podshed.functions.broker.pod_manager import PodManager
 from podshed.functions.broker.pool import Pool, Progress
 from podshed.functions.broker.pull_secrets import find_logins
-from podshed.functions.broker.relay import Line, Relay
+from podshed.functions.broker.relay import Connection, Relay
 from podshed.functions.broker.requests import CallRequest, Request, read_request
 from podshed.functions.broker.settings import Settings
 from podshed.functions.broker.watchdog import watchdog
@@ -64,15 +64,15 @@ class Broker:
     ) -> None:
         """Pods under this `name` that the broker doesn't know are its dead predecessor's, and are deleted."""
         self.settings = settings
-        self.fleet = Fleet(client, lambda: self.settings, name)
-        self.pool = Pool(self.fleet, lambda: self.settings)
+        self.manager = PodManager(client, lambda: self.settings, name)
+        self.pool = Pool(self.manager, lambda: self.settings)
         self._images = Images(self._open_repository)
         self._report = report
         self._conversations: set[asyncio.Task[None]] = set()
 
     async def serve(self, listener: socket.socket) -> None:
         """Runs until it is cancelled, and then deletes its pods."""
-        with watchdog(self.fleet.namespace, self.fleet.maker.run):
+        with watchdog(self.manager.namespace, self.manager.creator.run):
             await self._serve(listener)
 
     async def _serve(self, listener: socket.socket) -> None:
@@ -86,16 +86,16 @@ class Broker:
         try:
             while not (await asyncio.wait([watching], timeout=_TEND_SECONDS))[0]:
                 self.pool.tend()
-                self.fleet.sweep()
+                self.manager.sweep()
             watching.result()
         finally:
             server.close()
             self.pool.close()
-            self.fleet.sweep()
+            self.manager.sweep()
             for task in (watching, *self._conversations):
                 task.cancel()
             await asyncio.gather(watching, *self._conversations, return_exceptions=True)
-            await self.fleet.close()
+            await self.manager.close()
 
     async def plan(self, call: CallRequest, project: str | None) -> Plan:
         return await make_plan(admit(call, project, self.settings), self.settings, self._images)
@@ -103,12 +103,12 @@ class Broker:
     async def _watch(self) -> None:
         while True:
             try:
-                await self.fleet.watch()
+                await self.manager.watch()
             except PodshedError:  # a credential plugin failed; each call will meet that, and say so
                 await asyncio.sleep(_TEND_SECONDS)
 
     def _open_repository(self, image: Reference) -> Repository:
-        client, namespace = self.fleet.client, self.fleet.namespace
+        client, namespace = self.manager.client, self.manager.namespace
         return Repository(
             client.http,
             image,
@@ -120,19 +120,19 @@ class Broker:
         start_among(self._conversations, self._converse(reader, writer))
 
     async def _converse(self, reader: _Reader, writer: asyncio.StreamWriter) -> None:
-        line = Line(reader, writer)
+        connection = Connection(reader, writer)
         try:
             if len(self._conversations) > MAX_CONNECTIONS:
                 raise PodshedError(f"the broker already has {MAX_CONNECTIONS} calls waiting")
             async with asyncio.timeout(_REQUEST_SECONDS):
-                request = read_request(await line.hear())
+                request = read_request(await connection.hear())
             if request.verb == "prepare":
                 await self._prepare(request)
             elif not reader.at_eof() and (task := asyncio.current_task()):
-                reader.on_hang_up = lambda: line.is_answering or task.cancel()
-                await self._run(request, line)
+                reader.on_hang_up = lambda: connection.is_answering or task.cancel()
+                await self._run(request, connection)
         except PodshedError as error:
-            if not line.is_answering:
+            if not connection.is_answering:
                 writer.write(wire.encode({"error": str(error)}))
         except (OSError, EOFError):
             pass  # the caller has gone
@@ -147,7 +147,7 @@ class Broker:
         plans = await asyncio.gather(*(self.plan(c, request.project) for c in calls), return_exceptions=True)
         self.pool.prepare([plan.shape for plan in plans if isinstance(plan, Plan)], asked_at)
 
-    async def _run(self, request: Request, line: Line) -> None:
+    async def _run(self, request: Request, connection: Connection) -> None:
         call, progress, began = request.calls[0], Progress(), time.monotonic()
         seconds = (
             self.settings.timeout if request.timeout is None else min(request.timeout, self.settings.timeout)
@@ -156,14 +156,16 @@ class Broker:
         try:
             async with asyncio.timeout(seconds):
                 plan = await self.plan(call, request.project)
-                code = await Relay(self.fleet, self.pool, line, progress, self.settings.memory).run(plan)
+                code = await Relay(self.manager, self.pool, connection, progress, self.settings.memory).run(
+                    plan
+                )
             self.pool.want(plan.shape, self.settings.idle)
             return
         except TimeoutError:
             limit = "see --timeout" if seconds == self.settings.timeout else "the caller's deadline"
             cause = f"it timed out after {max(seconds, 0):.0f} s ({limit}) while {progress}"
         except PodshedError as error:
-            cause = self.fleet.explain(error)
+            cause = self.manager.explain(error)
         finally:
             pod, failure = progress.pod.name if progress.pod else None, cause if code is None else None
             took = time.monotonic() - began

@@ -10,12 +10,12 @@ import msgspec
 from podshed.kube.client import ApiError, Client, KubeError
 from podshed.plugin.doctor import components, kubelets, marks, recorder, rights
 from podshed.plugin.doctor.findings import Finding, Result
-from podshed.plugin.doctor.installation import Subject
+from podshed.plugin.doctor.installation import Installation
 from podshed.plugin.home import find_home
 from podshed.plugin.output import print_json
 from podshed.plugin.terminal import Cell, Screen
 
-CHECKS: dict[str, Callable[[Subject], Awaitable[Finding]]] = {
+CHECKS: dict[str, Callable[[Installation], Awaitable[Finding]]] = {
     "recorder": components.check_recorder,
     "webhook": recorder.check_webhook,
     "callers": recorder.check_callers,
@@ -44,28 +44,30 @@ _REFUSAL = re.compile(r'cannot (\w+) resource "([^"]+)"')
 
 async def examine(client: Client, fallback: str, *, as_json: bool) -> bool:
     """Whether no check failed."""
-    subject = Subject(client, await find_home(client, fallback))
-    found = await asyncio.gather(*(_attempt(check, subject) for check in CHECKS.values()))
+    installation = Installation(client, await find_home(client, fallback))
+    found = await asyncio.gather(*(_attempt(check, installation) for check in CHECKS.values()))
     findings = dict(zip(CHECKS, found, strict=True))
     if as_json:
         checks = [{"name": name, **msgspec.structs.asdict(finding)} for name, finding in findings.items()]
-        print_json({"namespace": subject.home, "checks": checks})
+        print_json({"namespace": installation.home, "checks": checks})
     else:
-        _show(Screen.of_stdout(), subject, findings)
+        _show(Screen.of_stdout(), installation, findings)
     return all(finding.result != "failed" for finding in found)
 
 
-async def _attempt(check: Callable[[Subject], Awaitable[Finding]], subject: Subject) -> Finding:
+async def _attempt(
+    check: Callable[[Installation], Awaitable[Finding]], installation: Installation
+) -> Finding:
     try:
-        return await check(subject)
+        return await check(installation)
     except KubeError as error:
         if isinstance(error, ApiError) and (refusal := _REFUSAL.search(str(error))):
             return Finding("unchecked", f"you may not {refusal[1]} {refusal[2]}", _ASK_FOR_ROLE)
         return Finding("unchecked", str(error))
 
 
-def _show(screen: Screen, subject: Subject, findings: Mapping[str, Finding]) -> None:
-    screen.line(f"podshed in namespace {subject.home}, at {subject.client.config.server}", "bold")
+def _show(screen: Screen, installation: Installation, findings: Mapping[str, Finding]) -> None:
+    screen.line(f"podshed in namespace {installation.home}, at {installation.client.config.server}", "bold")
     screen.line()
     rows = []
     for name, finding in findings.items():

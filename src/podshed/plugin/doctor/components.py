@@ -12,7 +12,7 @@ from podshed.installation import (
 from podshed.kube.objects import ConfigMap, Fields
 from podshed.kube.resources import CONFIG_MAPS, LEASES
 from podshed.plugin.doctor.findings import REINSTALL, Finding, read_logs
-from podshed.plugin.doctor.installation import Subject
+from podshed.plugin.doctor.installation import Installation
 from podshed.plugin.phrases import brake
 from podshed.plugin.reports import report_pause
 from podshed.policy.parser import parse_policy
@@ -31,31 +31,31 @@ class _Lease(Fields, frozen=True):
     spec: _Term = _Term()
 
 
-async def check_recorder(subject: Subject) -> Finding:
-    return await _replicas(subject, "recorder")
+async def check_recorder(installation: Installation) -> Finding:
+    return await _replicas(installation, "recorder")
 
 
-async def check_evicter(subject: Subject) -> Finding:
-    return await _replicas(subject, "evicter")
+async def check_evicter(installation: Installation) -> Finding:
+    return await _replicas(installation, "evicter")
 
 
-async def check_actions(subject: Subject) -> Finding:
-    if await subject.deployment("actions") is None:
+async def check_actions(installation: Installation) -> Finding:
+    if await installation.deployment("actions") is None:
         return Finding("off", "the chart's actions.enabled is false")
-    replicas = await _replicas(subject, "actions")
+    replicas = await _replicas(installation, "actions")
     if replicas.result == "failed":
         return replicas
-    leader = await _leader(subject, "actions")
+    leader = await _leader(installation, "actions")
     return replicas if leader.result == "ok" else leader
 
 
-async def check_leader(subject: Subject) -> Finding:
-    return await _leader(subject, "evicter")
+async def check_leader(installation: Installation) -> Finding:
+    return await _leader(installation, "evicter")
 
 
-async def _replicas(subject: Subject, component: str) -> Finding:
-    name, home = f"podshed-{component}", subject.home
-    deployment = await subject.deployment(component)
+async def _replicas(installation: Installation, component: str) -> Finding:
+    name, home = f"podshed-{component}", installation.home
+    deployment = await installation.deployment(component)
     if deployment is None:
         return Finding("failed", f"there is no Deployment {name} in namespace {home}", REINSTALL)
     ready, wanted = deployment.status.ready_replicas, deployment.spec.replicas
@@ -69,11 +69,11 @@ async def _replicas(subject: Subject, component: str) -> Finding:
     return Finding("warning" if ready else "failed", words, f"See {pods} and {read_logs(home, component)}.")
 
 
-async def _leader(subject: Subject, component: str) -> Finding:
+async def _leader(installation: Installation, component: str) -> Finding:
     name, first = f"podshed-{component}", None
     deadline = asyncio.get_running_loop().time() + _RENEWAL_PATIENCE_SECONDS
     while True:
-        lease = await subject.client.find(LEASES, subject.home, name, into=_Lease)
+        lease = await installation.client.find(LEASES, installation.home, name, into=_Lease)
         term = lease.spec if lease else _Term()
         first = first or term
         # This computer's clock may be wrong, so a renewal that is seen to happen counts too.
@@ -84,7 +84,7 @@ async def _leader(subject: Subject, component: str) -> Finding:
         await asyncio.sleep(0.5)
     stale = f"{term.holder_identity.partition('_')[0]} has stopped renewing"
     words = f"{stale if term.holder_identity else 'nobody holds'} Lease {name}, so nothing is done"
-    return Finding("failed", words, f"See {read_logs(subject.home, component)}.")
+    return Finding("failed", words, f"See {read_logs(installation.home, component)}.")
 
 
 def _is_fresh(term: _Term, now: datetime) -> bool:
@@ -92,8 +92,8 @@ def _is_fresh(term: _Term, now: datetime) -> bool:
     return term.renew_time is not None and abs(now - term.renew_time) < life
 
 
-async def check_policy(subject: Subject) -> Finding:
-    stored = await subject.client.find(CONFIG_MAPS, subject.home, POLICY_CONFIG_MAP, into=ConfigMap)
+async def check_policy(installation: Installation) -> Finding:
+    stored = await installation.client.find(CONFIG_MAPS, installation.home, POLICY_CONFIG_MAP, into=ConfigMap)
     return judge_policy(stored.data.get(POLICY_KEY) if stored else None)
 
 
@@ -116,8 +116,8 @@ def judge_policy(text: str | None) -> Finding:
     return Finding("ok", effect + (f"; {count} rule{'s' * (count > 1)}" if count else ""))
 
 
-async def check_pause(subject: Subject) -> Finding:
-    state, now, fix = await subject.state, datetime.now(UTC), "End it with `kubectl podshed resume`."
+async def check_pause(installation: Installation) -> Finding:
+    state, now, fix = await installation.state, datetime.now(UTC), "End it with `kubectl podshed resume`."
     try:
         pause = read_pause(state)
     except PodshedError:

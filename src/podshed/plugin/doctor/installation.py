@@ -83,7 +83,7 @@ def covered_namespaces(configuration: Webhooks) -> tuple[str, ...] | None:
     return None
 
 
-class Subject:
+class Installation:
     def __init__(self, client: Client, home: str) -> None:
         self.client, self.home = client, home
 

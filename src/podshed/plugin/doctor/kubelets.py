@@ -11,21 +11,23 @@ from podshed.kube.resources import PODS
 from podshed.marks import keys
 from podshed.marks.pod import read_marks
 from podshed.plugin.doctor.findings import REINSTALL, Finding
-from podshed.plugin.doctor.installation import Subject
+from podshed.plugin.doctor.installation import Installation
 from podshed.plugin.doctor.rights import may_read_node_metrics
 
 _ERRORS_SHOWN = 3
 _MEANWHILE = "a session there ends by the audit feed, by `kubectl podshed done` or at maxSession."
 
 
-async def check_kubelets(subject: Subject) -> Finding:
-    stored = _stored_check(await subject.state)
+async def check_kubelets(installation: Installation) -> Finding:
+    stored = _stored_check(await installation.state)
     on_pods: set[str] = set()
     try:
-        active = await subject.client.list(PODS, None, into=Object, labels=f"{keys.SESSION_LABEL}=active")
+        active = await installation.client.list(
+            PODS, None, into=Object, labels=f"{keys.SESSION_LABEL}=active"
+        )
         staying = (pod.metadata for pod in active if not pod.metadata.deletion_timestamp)
         on_pods.update(filter(None, (read_marks(metadata).state.kubelet_error for metadata in staying)))
-        if not await may_read_node_metrics(subject):
+        if not await may_read_node_metrics(installation):
             return Finding("failed", f"account {METRICS_ACCOUNT} may not get nodes/metrics", REINSTALL)
     except ApiError as error:
         if error.status != 403 or not (stored or on_pods):

@@ -11,7 +11,7 @@ from podshed.kube.resources import PODS
 from podshed.marks.deferred import Deferred
 from podshed.marks.dry_run import DRY_RUN_POD, PODS_AT_ONCE, DryRun, read_dry_run
 from podshed.plugin.doctor.findings import Finding, some_of
-from podshed.plugin.doctor.installation import Probe, Subject, covered_namespaces
+from podshed.plugin.doctor.installation import Installation, Probe, covered_namespaces
 from podshed.plugin.home import read_deferred_sessions
 
 SAMPLE_SIZE = 200
@@ -38,8 +38,8 @@ def one_per_workload(pods: Iterable[Metadata]) -> list[Metadata]:
     return [pod for pod in chain.from_iterable(rounds) if pod]
 
 
-async def check_marking(subject: Subject) -> Finding:
-    configuration, probe = await subject.webhooks, await subject.probe
+async def check_marking(installation: Installation) -> Finding:
+    configuration, probe = await installation.webhooks, await installation.probe
     if configuration is None or not probe.recorder_answered:
         if probe.error.status == 403:
             raise probe.error
@@ -47,14 +47,16 @@ async def check_marking(subject: Subject) -> Finding:
     running = [
         pod.metadata
         for namespace in covered_namespaces(configuration) or [None]
-        for pod in await subject.client.list(PODS, namespace, into=Object, fields="status.phase=Running")
+        for pod in await installation.client.list(PODS, namespace, into=Object, fields="status.phase=Running")
     ]
     workloads = one_per_workload(running)
-    trials = await _try_marks(subject, workloads[:SAMPLE_SIZE])
-    return judge_marking(trials, len(workloads), await read_deferred_sessions(subject.client, subject.home))
+    trials = await _try_marks(installation, workloads[:SAMPLE_SIZE])
+    return judge_marking(
+        trials, len(workloads), await read_deferred_sessions(installation.client, installation.home)
+    )
 
 
-async def _try_marks(subject: Subject, pods: Sequence[Metadata]) -> list[Trial]:
+async def _try_marks(installation: Installation, pods: Sequence[Metadata]) -> list[Trial]:
     names: dict[str, list[str]] = {}
     for pod in pods:
         names.setdefault(pod.namespace, []).append(pod.name)
@@ -62,7 +64,7 @@ async def _try_marks(subject: Subject, pods: Sequence[Metadata]) -> list[Trial]:
 
     async def ask(namespace: str, some: Sequence[str]) -> Trial:
         async with slots:
-            probe = await subject.knock(namespace, DRY_RUN_POD, some)
+            probe = await installation.knock(namespace, DRY_RUN_POD, some)
         return Trial(probe, read_dry_run(probe.error.warnings))
 
     calls = [

@@ -13,7 +13,7 @@ from podshed.kube.objects import Fields, Object
 from podshed.kube.resources import EVENTS, MUTATING_WEBHOOKS, SECRETS
 from podshed.kube.webhooks import Webhooks
 from podshed.plugin.doctor.findings import REINSTALL, Finding, read_logs
-from podshed.plugin.doctor.installation import Probe, Subject, covered_namespaces, exec_webhooks
+from podshed.plugin.doctor.installation import Installation, Probe, covered_namespaces, exec_webhooks
 from podshed.plugin.phrases import roughly
 from podshed.service.certificates import is_signed_by, read_certificates
 
@@ -36,15 +36,15 @@ class _Event(Object, frozen=True):
     message: str = ""
 
 
-async def check_webhook(subject: Subject) -> Finding:
-    configuration = await subject.webhooks
+async def check_webhook(installation: Installation) -> Finding:
+    configuration = await installation.webhooks
     if configuration is None or not exec_webhooks(configuration):
         return Finding("failed", "no webhook of podshed's sees exec, so no session is recorded", REINSTALL)
-    return judge_probe(await subject.probe, configuration, subject.home)
+    return judge_probe(await installation.probe, configuration, installation.home)
 
 
-async def check_callers(subject: Subject) -> Finding:
-    configuration, recorder = await subject.webhooks, await subject.deployment("recorder")
+async def check_callers(installation: Installation) -> Finding:
+    configuration, recorder = await installation.webhooks, await installation.deployment("recorder")
     if configuration is None or recorder is None:
         return Finding("unchecked", "there is no webhook configuration, or no recorder")
     return judge_callers(configuration, needs_certificate=_CLIENT_CA_VARIABLE in recorder.variables)
@@ -82,20 +82,20 @@ def judge_probe(probe: Probe, configuration: Webhooks, home: str) -> Finding:
     raise probe.error
 
 
-async def check_certificate(subject: Subject) -> Finding:
-    configuration = await subject.webhooks
+async def check_certificate(installation: Installation) -> Finding:
+    configuration = await installation.webhooks
     if configuration is None:
         return Finding("unchecked", "there is no webhook configuration")
-    mutating = await subject.client.find(MUTATING_WEBHOOKS, None, WEBHOOKS_NAME, into=Webhooks)
+    mutating = await installation.client.find(MUTATING_WEBHOOKS, None, WEBHOOKS_NAME, into=Webhooks)
     webhooks = (*configuration.webhooks, *(mutating.webhooks if mutating else ()))
     bundles = {webhook.name: webhook.client_config.ca_bundle for webhook in webhooks}
-    probe, serving = await subject.probe, None
+    probe, serving = await installation.probe, None
     # The Secret holds keys too, so it is read only when there is a failure to explain.
     if not probe.recorder_answered and probe.error.status != 403:
         with suppress(ApiError):
-            secret = await subject.client.find(SECRETS, subject.home, TLS_SECRET, into=_Secret)
+            secret = await installation.client.find(SECRETS, installation.home, TLS_SECRET, into=_Secret)
             serving = secret.data.pem if secret else b""
-    return judge_certificate(bundles, serving, probe.recorder_answered, subject.home, datetime.now(UTC))
+    return judge_certificate(bundles, serving, probe.recorder_answered, installation.home, datetime.now(UTC))
 
 
 def judge_certificate(
@@ -133,9 +133,9 @@ def judge_certificate(
     return Finding("unchecked", f"{life}, but the certificate needs a test exec or Secret {TLS_SECRET}")
 
 
-async def check_audit_feed(subject: Subject) -> Finding:
+async def check_audit_feed(installation: Installation) -> Finding:
     """The test exec has an audit record too, and the recorder acknowledges that one with an Event."""
-    recorder = await subject.deployment("recorder")
+    recorder = await installation.deployment("recorder")
     if recorder is None:
         return Finding("unchecked", "there is no recorder")
     if _AUDIT_VARIABLE not in recorder.variables:
@@ -144,13 +144,13 @@ async def check_audit_feed(subject: Subject) -> Finding:
             "so a session's end is seen late while its node has another stream open",
             "For exact ends, set audit.secretName and forward the audit log: see docs/sessions.md.",
         )
-    probe = await subject.probe
+    probe = await installation.probe
     if probe.error.status == 403 and not probe.recorder_answered:
         raise probe.error
     deadline = asyncio.get_running_loop().time() + _AUDIT_SECONDS
     while True:
-        events = await subject.client.list(
-            EVENTS, subject.home, into=_Event, fields=f"reason={AUDIT_RECEIVED_REASON}"
+        events = await installation.client.list(
+            EVENTS, installation.home, into=_Event, fields=f"reason={AUDIT_RECEIVED_REASON}"
         )
         if probe.error.audit_id and any(probe.error.audit_id in event.message for event in events):
             return Finding("ok", "the record of the test exec reached the recorder")
@@ -158,7 +158,7 @@ async def check_audit_feed(subject: Subject) -> Finding:
             break
         await asyncio.sleep(0.4)
     latest = max(filter(None, (event.metadata.creation_timestamp for event in events)), default=None)
-    return judge_late_feed(latest, subject.home, datetime.now(UTC))
+    return judge_late_feed(latest, installation.home, datetime.now(UTC))
 
 
 def judge_late_feed(latest: datetime | None, home: str, now: datetime) -> Finding:

@@ -6,7 +6,7 @@ from podshed.installation import METRICS_ACCOUNT
 from podshed.kube.objects import Fields, Json, Object
 from podshed.kube.resources import VALIDATING_WEBHOOKS, Resource
 from podshed.plugin.doctor.findings import REINSTALL, Finding, some_of
-from podshed.plugin.doctor.installation import Subject
+from podshed.plugin.doctor.installation import Installation
 
 GUARDS = (
     "podshed-marks",
@@ -67,9 +67,9 @@ class RoleBinding(Fields, frozen=True):
     subjects: tuple[_Named, ...] = ()
 
 
-async def check_guards(subject: Subject) -> Finding:
-    policies = await subject.client.list(_POLICIES, None, into=Object)
-    bindings = await subject.client.list(_BINDINGS, None, into=PolicyBinding)
+async def check_guards(installation: Installation) -> Finding:
+    policies = await installation.client.list(_POLICIES, None, into=Object)
+    bindings = await installation.client.list(_BINDINGS, None, into=PolicyBinding)
     return judge_guards([policy.metadata.name for policy in policies], bindings)
 
 
@@ -80,9 +80,9 @@ def judge_guards(policies: Sequence[str], bindings: Sequence[PolicyBinding]) -> 
     return Finding("ok", f"all {len(GUARDS)} that guard the marks and podshed's roles are enforced")
 
 
-async def check_node_proxy(subject: Subject) -> Finding:
-    roles = await subject.client.list(_ROLES, None, into=Role)
-    holders = proxy_holders(roles, await subject.client.list(_ROLE_BINDINGS, None, into=RoleBinding))
+async def check_node_proxy(installation: Installation) -> Finding:
+    roles = await installation.client.list(_ROLES, None, into=Role)
+    holders = proxy_holders(roles, await installation.client.list(_ROLE_BINDINGS, None, into=RoleBinding))
     if not holders:
         return Finding("ok", "RBAC gives it to Kubernetes' own accounts and system:masters alone")
     return Finding(
@@ -118,10 +118,10 @@ def _title(holder: _Named) -> str:
     return f"{holder.kind} {place}{holder.name}"
 
 
-async def may_read_node_metrics(subject: Subject) -> bool:
+async def may_read_node_metrics(installation: Installation) -> bool:
     question = {
-        "user": f"system:serviceaccount:{subject.home}:{METRICS_ACCOUNT}",
+        "user": f"system:serviceaccount:{installation.home}:{METRICS_ACCOUNT}",
         "resourceAttributes": {"verb": "get", "resource": "nodes", "subresource": "metrics"},
     }
-    review = await subject.client.create(_REVIEWS, None, {"spec": question}, into=Json)
+    review = await installation.client.create(_REVIEWS, None, {"spec": question}, into=Json)
     return bool(review["status"]["allowed"])

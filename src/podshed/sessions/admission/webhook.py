@@ -27,7 +27,7 @@ from podshed.service.admission import AdmissionRequest, Verdict
 from podshed.service.tasks import in_background
 from podshed.sessions.admission.dry_run import try_marks
 from podshed.sessions.admission.request import entries_of
-from podshed.sessions.deferred_store import Ledger
+from podshed.sessions.deferred_store import DeferredStore
 from podshed.sessions.entry import Entry, judge, open_session
 from podshed.sessions.reports import report_unrecorded
 from podshed.sessions.writer import MarkWriter
@@ -64,7 +64,7 @@ class _Deferral:
 class SessionWebhook:
     client: Client
     writer: MarkWriter
-    ledger: Ledger
+    store: DeferredStore
     events: Events
     policy: Callable[[], Policy]
     function_namespace: str
@@ -151,9 +151,9 @@ class SessionWebhook:
         try:
             async with asyncio.timeout(_DEFERRAL_SECONDS):
                 deferral.pod, deferral.sessions = await look()
-                await self.ledger.add([Deferred(*where, *item, cause) for item in deferral.sessions.items()])
+                await self.store.add([Deferred(*where, *item, cause) for item in deferral.sessions.items()])
                 deferral.is_stored = True
-                # The evicter claims, and then reads the ledger. This is the reverse, so one sees the other.
+                # The evicter claims, and then reads the store. This is the reverse, so one sees the other.
                 await look()
         except (PodshedError, TimeoutError) as error:
             if not deferral.is_stored:

@@ -10,9 +10,9 @@ import structlog
 from prometheus_client import Gauge
 
 from podshed.inputs.times import format_time
-from podshed.kube.backoff import back_off
+from podshed.kube.backoff import backoff
 from podshed.kube.client import Client, KubeError, Unreachable
-from podshed.kube.informer import Mirror
+from podshed.kube.informer import Informer
 from podshed.kube.objects import ContainerStatus, Pod
 from podshed.kube.resources import PODS
 from podshed.sessions.argocd.lines import Lines, time_of
@@ -39,7 +39,7 @@ class ServerLogs:
         on_line: Callable[[bytes], None],
     ) -> None:
         self._client, self._namespace, self._look_back, self._on_line = client, namespace, look_back, on_line
-        self._pods = Mirror(client, PODS, namespace, into=Pod, on_change=self._notice, labels=selector)
+        self._pods = Informer(client, PODS, namespace, into=Pod, on_change=self._notice, labels=selector)
         self._tasks = asyncio.TaskGroup()
         self._read_up_to: dict[str, datetime] = {}  # by UID, for each pod that is being followed
 
@@ -69,7 +69,7 @@ class ServerLogs:
             except KubeError as error:
                 failures, asked = failures + 1, error.retry_after or 0.0
                 log.warning("can't read argocd-server's log", pod=pod.metadata.name, error=str(error))
-            await asyncio.sleep(max(back_off(failures, first=1, longest=15), asked))
+            await asyncio.sleep(max(backoff(failures, first=1, longest=15), asked))
         del self._read_up_to[uid]
 
     async def _read(self, pod: Pod, container: str, **how: str) -> None:

@@ -19,7 +19,7 @@ from podshed.marks.pod import Marks
 from podshed.policy.rules import Policy
 from podshed.sessions.audit.compression import Budget, TooLarge, pieces_of, unzipped
 from podshed.sessions.audit.effects import Circumstances, apply_event, may_change_marks
-from podshed.sessions.audit.reader import Reading, Tally
+from podshed.sessions.audit.reader import Reader, Tally
 from podshed.sessions.audit.records import AuditEvent
 from podshed.sessions.audit.tokens import MIN_TOKEN_BYTES, Tokens
 from podshed.sessions.writer import MarkWriter
@@ -152,8 +152,8 @@ class AuditIntake:
 def read_body(body: bytes) -> tuple[list[AuditEvent], Tally]:
     budget = Budget(BODY_BYTES)
     plain = list(unzipped(pieces_of(body), budget))  # all of it first: parsing would delay the refusal
-    reading = Reading(budget)
-    return list(reading.events(plain)), reading.tally
+    reader = Reader(budget)
+    return list(reader.events(plain)), reader.tally
 
 
 def _try_again(cause: str) -> web.HTTPException:

@@ -26,7 +26,7 @@ class Tally:
     unreadable: int = 0
 
 
-class Reading:
+class Reader:
     """One body or file. `tally` grows as `events` is consumed."""
 
     def __init__(self, budget: Budget | None = None) -> None:

@@ -17,7 +17,7 @@ from podshed.inputs.retry_after import retry_after
 from podshed.inputs.tls import client_context
 from podshed.inputs.web import cause_of, proxy_for, through_proxy
 from podshed.sessions.audit.compression import PIECE_BYTES
-from podshed.sessions.audit.reader import Reading, Tally
+from podshed.sessions.audit.reader import Reader, Tally
 from podshed.sessions.audit.tokens import read_token
 
 _BATCH_RECORDS = 200
@@ -115,9 +115,9 @@ def send(source: FileIO, name: str, deliver: Callable[[bytes], None]) -> Tally:
         batch.clear()
         size = 0
 
-    reading = Reading()
+    reader = Reader()
     try:
-        for event in reading.events(_pieces(source, when_idle=flush)):
+        for event in reader.events(_pieces(source, when_idle=flush)):
             batch.append(msgspec.json.encode(event))
             size += len(batch[-1])
             if len(batch) >= _BATCH_RECORDS or size >= _BATCH_BYTES:
@@ -126,10 +126,10 @@ def send(source: FileIO, name: str, deliver: Callable[[bytes], None]) -> Tally:
         raise
     except (PodshedError, OSError) as error:
         flush()
-        sent = f". Records sent before that: {reading.tally.accepted}." if reading.tally.accepted else ""
+        sent = f". Records sent before that: {reader.tally.accepted}." if reader.tally.accepted else ""
         raise PodshedError(f"can't read {name}: {error}{sent}") from error
     flush()
-    return reading.tally
+    return reader.tally
 
 
 def _pieces(source: FileIO, when_idle: Callable[[], None]) -> Iterator[bytes]:

@@ -30,25 +30,25 @@ _ENVELOPE: dict[str, Any] = {}  # told from any decoded object by its identity
 
 def split(text: Iterable[str]) -> Iterator[dict[str, Any] | None]:
     """Each object as soon as its last character has come, and None for each one that can't be read."""
-    reader = _Reader(iter(text))
+    scanner = _Scanner(iter(text))
     envelopes = 0
-    while character := reader.skip(_SEPARATORS_IN_ENVELOPE if envelopes else _SEPARATORS):
-        if character == "]" and reader.leave_envelope():
+    while character := scanner.skip(_SEPARATORS_IN_ENVELOPE if envelopes else _SEPARATORS):
+        if character == "]" and scanner.leave_envelope():
             envelopes -= 1
             continue
-        found = reader.take_object() if character == "{" else None
+        found = scanner.take_object() if character == "{" else None
         if found is _ENVELOPE:
             envelopes += 1
             continue
         yield found
         if found is None:
             envelopes = 0
-            reader.skip_damage()
+            scanner.skip_damage()
     if envelopes:
         yield None
 
 
-class _Reader:
+class _Scanner:
     def __init__(self, text: Iterator[str]) -> None:
         self._source = text
         self._text, self._at = "", 0

@@ -8,7 +8,7 @@ from podshed.marks.pod import Marks
 from podshed.policy.rules import Policy
 from podshed.sessions.ends import evidence
 from podshed.sessions.ends.evidence import Open, open_sessions
-from podshed.sessions.ends.kubelet import READ_EVERY, Kubelets, Reading
+from podshed.sessions.ends.kubelet import READ_EVERY, Kubelets, Scrape
 
 
 class SessionCloser:
@@ -37,10 +37,10 @@ class SessionCloser:
         streams = {found: at for found, at in settled_at.items() if found.kind != "debug"}
         error = marks.state.kubelet_error if streams else ""
         next_read = now + READ_EVERY
-        if any(at <= now for at in streams.values()) and (reading := self._reading(key, pod, now)):
-            settled = {found for found, at in streams.items() if at <= reading.at}
-            marks, error = evidence.end_idle_streams(marks, reading.idle, reading.at, settled), reading.error
-            next_read = max(next_read, reading.stale_at)
+        if any(at <= now for at in streams.values()) and (scrape := self._latest_scrape(key, pod, now)):
+            settled = {found for found, at in streams.items() if at <= scrape.at}
+            marks, error = evidence.end_idle_streams(marks, scrape.idle, scrape.at, settled), scrape.error
+            next_read = max(next_read, scrape.stale_at)
         looks = [evidence.deadline(found, policy) for found in open_sessions(marks)]
         for found in open_sessions(marks):
             if settled_at[found] > now:
@@ -49,7 +49,7 @@ class SessionCloser:
                 looks.append(next_read)
         return marks.with_state(kubelet_error=error), min(looks, default=None)
 
-    def _reading(self, key: Hashable, pod: Pod, now: datetime) -> Reading | None:
+    def _latest_scrape(self, key: Hashable, pod: Pod, now: datetime) -> Scrape | None:
         if not pod.spec.node_name or pod.finished:  # no process runs, so no stream can be open
-            return Reading(now, frozenset({"exec", "attach"}))
+            return Scrape(now, frozenset({"exec", "attach"}))
         return self._kubelets.latest(pod.spec.node_name, key, now)

@@ -25,7 +25,7 @@ from podshed.marks.records import Kind
 READ_EVERY = timedelta(seconds=2)
 METRICS_BYTES = 32 * 1024 * 1024
 
-_LONGEST_BACK_OFF = timedelta(minutes=1)
+_LONGEST_BACKOFF = timedelta(minutes=1)
 _TOKEN_SECONDS = 600
 _FORGET_SECONDS = 60
 _TIMEOUT = aiohttp.ClientTimeout(total=10, sock_connect=3)
@@ -40,7 +40,7 @@ _READS.labels("failed")
 
 
 @dataclass(frozen=True)
-class Reading:
+class Scrape:
     at: datetime  # taken before the request: the count is no older than this
     idle: frozenset[Kind] = frozenset()
     error: str = ""
@@ -49,7 +49,7 @@ class Reading:
     @property
     def stale_at(self) -> datetime:
         """When to read again: later after each failure, so that a kubelet in trouble gets some peace."""
-        return self.at + min(READ_EVERY * (1 << min(max(self.failures - 1, 0), 10)), _LONGEST_BACK_OFF)
+        return self.at + min(READ_EVERY * (1 << min(max(self.failures - 1, 0), 10)), _LONGEST_BACKOFF)
 
 
 class _Denied(PodshedError):
@@ -80,7 +80,7 @@ class Kubelets:
         self._client, self._namespace, self._wake = client, namespace, wake
         self._tls = client_context(client.config.ca, "the cluster's CA", verify=verify)
         self._queue = WorkQueue(self._refresh, workers=32)
-        self._readings: dict[str, Reading] = {}
+        self._scrapes: dict[str, Scrape] = {}
         self._addresses: dict[str, list[URL]] = {}  # the one that last worked comes first
         self._askers: dict[str, set[Hashable]] = {}
         self._token, self._token_until = "", 0.0
@@ -88,37 +88,37 @@ class Kubelets:
     async def run(self) -> None:
         await self._queue.run()
 
-    def latest(self, node: str, asker: Hashable, now: datetime) -> Reading | None:
-        """If the last reading is stale, another is taken and `asker` is woken for it."""
-        reading = self._readings.get(node)
-        if reading is None or reading.stale_at <= now:
+    def latest(self, node: str, asker: Hashable, now: datetime) -> Scrape | None:
+        """If the last scrape is stale, another is taken and `asker` is woken for it."""
+        scrape = self._scrapes.get(node)
+        if scrape is None or scrape.stale_at <= now:
             if node not in self._askers:
                 self._queue.add(node)
             self._askers.setdefault(node, set()).add(asker)
-        return reading
+        return scrape
 
     async def _refresh(self, node: str) -> float | None:
         if node not in self._askers:
-            self._readings.pop(node, None)
+            self._scrapes.pop(node, None)
             self._addresses.pop(node, None)
             return None
-        reading, earlier = await self.read(node), self._readings.get(node)
-        if reading.error:
-            reading = replace(reading, failures=(earlier.failures if earlier else 0) + 1)
-        self._readings[node] = reading
+        scrape, earlier = await self.read(node), self._scrapes.get(node)
+        if scrape.error:
+            scrape = replace(scrape, failures=(earlier.failures if earlier else 0) + 1)
+        self._scrapes[node] = scrape
         for asker in self._askers.pop(node):
             self._wake(asker)
-        return (reading.stale_at - reading.at).total_seconds() + _FORGET_SECONDS
+        return (scrape.stale_at - scrape.at).total_seconds() + _FORGET_SECONDS
 
-    async def read(self, node: str) -> Reading:
+    async def read(self, node: str) -> Scrape:
         began = datetime.now(UTC)
         try:
             idle = await self._try_addresses(node)
         except PodshedError as error:
             _READS.labels("failed").inc()
-            return Reading(datetime.now(UTC), error=f"can't read the kubelet of node {node}: {error}")
+            return Scrape(datetime.now(UTC), error=f"can't read the kubelet of node {node}: {error}")
         _READS.labels("ok").inc()
-        return Reading(began, idle)
+        return Scrape(began, idle)
 
     async def _try_addresses(self, node: str) -> frozenset[Kind]:
         urls = self._addresses.pop(node, None)
@@ -126,7 +126,7 @@ class Kubelets:
         token, causes = await self._metrics_token(), {}
         for url in urls:
             try:
-                metrics = await self._scrape(url, token)
+                metrics = await self._get_metrics(url, token)
                 check_node_name(metrics, node)
                 idle = idle_kinds(metrics)
             except _Denied:
@@ -139,7 +139,7 @@ class Kubelets:
             return idle
         raise PodshedError(_summary(causes))
 
-    async def _scrape(self, url: URL, token: str) -> bytes:
+    async def _get_metrics(self, url: URL, token: str) -> bytes:
         headers = {"Authorization": f"Bearer {token}"}
         async with self._client.http.get(
             url,

@@ -13,7 +13,7 @@ from podshed.marks.deferred import KEPT_PER_POD, Deferred, read_deferred, surplu
 from podshed.policy.rules import Policy
 from podshed.service.admission import AdmissionRequest
 from podshed.sessions.admission import webhook
-from podshed.sessions.deferred_store import Ledger
+from podshed.sessions.deferred_store import DeferredStore
 from podshed.sessions.writer import MarkWriter, retry_delay
 from tests.unit.pods import UID, at, ended, marks, pod, session
 
@@ -30,7 +30,7 @@ class Server:
     """Stands for the API server and the Events. `on_pod` and `on_ledger` run inside the two patches."""
 
     def __init__(self, on_pod=DENIED, on_ledger=None):
-        self.pod, self.ledger, self.events = pod(), {}, []
+        self.pod, self.deferred, self.events = pod(), {}, []
         self._hooks = {"pods": on_pod, "configmaps": on_ledger}
 
     async def get(self, *_, **__):
@@ -43,7 +43,7 @@ class Server:
             raise hook
         if hook:
             await hook(self)
-        self.ledger |= body.get("data", {})
+        self.deferred |= body.get("data", {})
         return self.pod
 
     def emit(self, _namespace, _about, reason, message, warning=False):
@@ -55,14 +55,14 @@ class Server:
         request = msgspec.json.decode(
             json.dumps({"uid": "1", "userInfo": user, **options}), type=AdmissionRequest
         )
-        parts = MarkWriter(self, self), Ledger(self, "podshed"), self, lambda: policy or Policy(), ""
+        parts = MarkWriter(self, self), DeferredStore(self, "podshed"), self, lambda: policy or Policy(), ""
         return await webhook.SessionWebhook(self, *parts).admit(request, strict=strict)
 
 
 async def test_a_refused_session_is_let_in_under_the_id_that_the_ledger_has():
     server = Server()
     verdict = await server.admit()
-    [deferred] = read_deferred(server.ledger)
+    [deferred] = read_deferred(server.deferred)
     assert (verdict.refusal, verdict.audit_annotations) == ("", {"session": deferred.id})
     [(reason, message, warning)] = server.events
     assert (reason, warning) == ("SessionNotRecorded", True)
@@ -73,7 +73,7 @@ async def test_a_refused_session_is_let_in_under_the_id_that_the_ledger_has():
 async def test_under_strict_it_is_refused_and_nothing_waits():
     server = Server()
     assert (await server.admit(strict=True)).refusal.endswith(str(DENIED))
-    assert (server.ledger, server.events) == ({}, [])
+    assert (server.deferred, server.events) == ({}, [])
 
 
 async def test_a_claim_that_lands_while_the_ledger_is_written_keeps_the_person_out():
@@ -109,7 +109,7 @@ async def test_a_write_that_is_only_slow_raises_no_warning(monkeypatch):
 async def test_a_session_that_the_policy_ignores_is_not_deferred():
     server = Server()
     assert (await server.admit(policy=Policy(action="ignore"))).audit_annotations == {"skipped": "ignored"}
-    assert (server.ledger, server.events) == ({}, [])
+    assert (server.deferred, server.events) == ({}, [])
 
 
 @pytest.mark.parametrize(

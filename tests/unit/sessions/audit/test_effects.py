@@ -14,7 +14,7 @@ from podshed.marks.summary import MAX_SESSIONS, fold
 from podshed.policy.parser import parse_policy
 from podshed.sessions.admission import webhook
 from podshed.sessions.audit.effects import Circumstances, apply_event
-from podshed.sessions.audit.reader import Reading
+from podshed.sessions.audit.reader import Reader
 from podshed.sessions.audit.records import SESSION_KEYS, SKIPPED_KEYS
 from podshed.sessions.ends.evidence import end_idle_streams, open_sessions
 from podshed.sessions.entry import Entry, judge
@@ -56,7 +56,7 @@ def record(stage=COMPLETE, start=10, end=20, **fields):
 
 
 def after(marks, *records, pod=POD):
-    for found in Reading().events([lines(records)]):
+    for found in Reader().events([lines(records)]):
         marks = apply_event(found, pod, marks, Circumstances(POLICY, NOW))
     return marks
 

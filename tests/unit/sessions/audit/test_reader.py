@@ -14,7 +14,7 @@ from podshed.errors import PodshedError
 from podshed.policy.match import command_matches
 from podshed.sessions.audit.compression import TooLarge, pieces_of
 from podshed.sessions.audit.intake import BODY_BYTES, read_body
-from podshed.sessions.audit.reader import Reading, Tally
+from podshed.sessions.audit.reader import Reader, Tally
 from podshed.sessions.audit.splitter import RECORD_CHARACTERS, split
 from podshed.sessions.entry import program_name
 from tests.unit.damage import damaged
@@ -31,9 +31,9 @@ IDS = ["a", "a", "b"]
 
 
 def read(data, piece=None):
-    reading = Reading()
+    reader = Reader()
     pieces = (data[at : at + piece] for at in range(0, len(data), piece)) if piece else pieces_of(data)
-    return list(reading.events(pieces)), reading.tally
+    return list(reader.events(pieces)), reader.tally
 
 
 def meaning(events):
@@ -176,10 +176,10 @@ def test_damage_anywhere_gives_records_or_a_clear_error(form, damage):
 )
 def test_memory_stays_flat_however_long_the_file(head, gap, tail):
     record = json.dumps(event(padding="x" * 30_000)).encode()
-    reading = Reading()
+    reader = Reader()
     tracemalloc.start()
     try:
-        count = sum(1 for _ in reading.events(chain([head], repeat(record + gap, 1000), [record, tail])))
+        count = sum(1 for _ in reader.events(chain([head], repeat(record + gap, 1000), [record, tail])))
         peak = tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()

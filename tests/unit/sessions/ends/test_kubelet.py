@@ -13,7 +13,7 @@ from podshed.evicter.kubelet_check import SAMPLE_SIZE, sample, summarize
 from podshed.kube.nodes import Node
 from podshed.plugin.doctor.kubelets import judge_kubelets
 from podshed.service.tasks import in_background
-from podshed.sessions.ends.kubelet import Kubelets, Reading, check_node_name
+from podshed.sessions.ends.kubelet import Kubelets, Scrape, check_node_name
 from tests.unit.pods import NOON
 
 
@@ -52,7 +52,7 @@ async def test_reads_back_off_while_they_fail_and_resume_their_pace_after_one_su
 
     async def read(_):
         read_at.append((now - NOON).total_seconds())
-        return Reading(now, error=outcomes.pop(0))
+        return Scrape(now, error=outcomes.pop(0))
 
     kubelets.read = read
     async with in_background([kubelets.run()]):
