@@ -26,7 +26,7 @@ _SHORTEST_SECONDS, _LONGEST_SECONDS = 1.0, 30.0
 
 
 def with_deferred(marks: Marks, waiting: Sequence[Deferred]) -> Marks:
-    """The same however often it is applied, as a leader may die before it has removed them from the ConfigMap."""
+    """The same however often it is applied, as a leader may die before it has tidied the ConfigMap."""
     for each in waiting:
         known = marks.sessions.get(each.id)
         # A second try at `kubectl debug` has the id of the first.

@@ -2,7 +2,6 @@
 
 import asyncio
 import base64
-import codecs
 import math
 import os
 import ssl
@@ -17,8 +16,9 @@ from urllib.parse import quote
 import msgspec
 
 from podshed.errors import PodshedError
-from podshed.inputs.files import read_file
+from podshed.inputs.files import read_text
 from podshed.inputs.programs import Missing, ask
+from podshed.inputs.text import text_of
 from podshed.inputs.tls import client_context
 from podshed.kube.config import Config
 from podshed.kube.kubeconfig import MAX_BYTES, Plugin
@@ -64,7 +64,7 @@ class Credentials:
 
     async def _renew(self) -> None:
         if file := self._config.token_file:
-            text = read_file(file, MAX_BYTES, f"the token in {file}").decode(errors="replace").strip()
+            text = read_text(file, MAX_BYTES, f"the token in {file}").strip()
             if not text:
                 raise PodshedError(f"the token file {file} is empty")
             self._token = _checked(text, str(file))
@@ -116,7 +116,7 @@ async def _ask_plugin(plugin: Plugin, config: Config) -> _Issued:
     if code:
         raise PodshedError(f"{name} failed with exit code {code}")
     try:
-        issued = msgspec.json.decode(output.removeprefix(codecs.BOM_UTF8), type=_ExecCredential).status
+        issued = msgspec.json.decode(text_of(output, "strict"), type=_ExecCredential).status
     except (ValueError, RecursionError):
         raise PodshedError(f"{name} did not print an ExecCredential") from None
     if not issued.token and not (issued.client_certificate_data and issued.client_key_data):
@@ -152,7 +152,7 @@ def _load_pair(context: ssl.SSLContext, certificate: bytes, key: bytes) -> None:
         # The ssl module reads a key from a file only. This one is private and short-lived.
         with tempfile.TemporaryDirectory() as folder:
             file = Path(folder, "pair.pem")
-            file.write_bytes(b"\n".join(part.removeprefix(codecs.BOM_UTF8) for part in (certificate, key)))
+            file.write_text(f"{text_of(certificate)}\n{text_of(key)}", encoding="utf-8")
             context.load_cert_chain(file, password=b"")  # or OpenSSL would prompt for one
     except ssl.SSLError as error:
         raise PodshedError(

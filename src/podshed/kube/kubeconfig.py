@@ -10,7 +10,7 @@ from typing import Any, Generic, Literal, TypeVar
 import msgspec
 
 from podshed.errors import PodshedError
-from podshed.inputs.files import read_file
+from podshed.inputs.files import read_file, read_text
 
 MAX_BYTES = 16 * 1024 * 1024
 
@@ -110,7 +110,8 @@ class Entry(Generic[SectionT]):
         if "\n" in name or "\0" in name or len(name) > 1000:
             raise self.error(f"has a {key} that is not a file's name. Did you mean {key}-data?")
         file = self.path(name)
-        return read_file(file, MAX_BYTES, f"the {key} of {self.title}, {file}") if name else None
+        title = f"the {key} of {self.title}, {file}"
+        return read_text(file, MAX_BYTES, title, "replace").encode() if name else None
 
 
 class Kubeconfig:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import base64
-import codecs
 import os
 from collections.abc import AsyncIterator, Iterator
 from dataclasses import dataclass, field
@@ -15,6 +14,7 @@ import msgspec
 from podshed.errors import PodshedError
 from podshed.inputs.files import read_file
 from podshed.inputs.programs import Missing, ask
+from podshed.inputs.text import text_of
 from podshed.oci.references import DOCKER_HUB, Reference, canonical_registry
 
 _HUB_KEY = "https://index.docker.io/v1/"
@@ -65,9 +65,9 @@ async def personal_logins(image: Reference) -> AsyncIterator[Login]:
         yield login
 
 
-def read_config(text: bytes, origin: str) -> DockerConfig:
+def read_config(data: bytes, origin: str) -> DockerConfig:
     try:
-        return msgspec.json.decode(text.removeprefix(codecs.BOM_UTF8).strip() or b"{}", type=DockerConfig)
+        return msgspec.json.decode(text_of(data, "strict").strip() or "{}", type=DockerConfig)
     except (msgspec.DecodeError, UnicodeError) as error:
         raise PodshedError(f"can't read {origin}: {error}") from error
 

@@ -1,12 +1,12 @@
 """Reading the policy from its ConfigMap, and saying where a mistake is."""
 
-import codecs
 import difflib
 import re
 
 import msgspec
 
 from podshed.errors import PodshedError
+from podshed.inputs.text import text_of
 from podshed.inputs.times import parse_duration
 from podshed.policy.match import Match
 from podshed.policy.rules import Policy, Rule
@@ -17,7 +17,7 @@ _DURATIONS = ("linger", "maxSession", "maxHold", "forceAfter", "keystoneForceAft
 def parse_policy(text: str) -> Policy:
     """The ConfigMap's own limit, 1 MiB, bounds the text."""
     try:
-        document = msgspec.json.decode(text.encode().removeprefix(codecs.BOM_UTF8))
+        document = msgspec.json.decode(text_of(text.encode()))
     except (msgspec.DecodeError, RecursionError) as error:
         raise PodshedError(f"the policy is not JSON: {error}") from error
     if isinstance(document, dict):

@@ -13,7 +13,7 @@ import structlog
 from prometheus_client import Gauge
 
 from podshed.errors import PodshedError
-from podshed.inputs.files import read_file
+from podshed.inputs.files import read_text
 from podshed.installation import RECORDER_SERVICE, TLS_SECRET
 from podshed.kube.client import ApiError, Client
 from podshed.kube.informer import Informer
@@ -78,7 +78,10 @@ class CertRotator:
             return 1.0  # the other replica was first, and the watch is about to say so
 
     def _reload(self, folder: Path) -> float:
-        self._serve(read_file(folder / "tls.crt", _FILE_BYTES), read_file(folder / "tls.key", _FILE_BYTES))
+        chain, key = (
+            read_text(folder / name, _FILE_BYTES, errors="replace") for name in ("tls.crt", "tls.key")
+        )
+        self._serve(chain.encode(), key.encode())
         self.ready.set()
         return _FILE_POLL_SECONDS
 

@@ -1,9 +1,11 @@
 """A server's TLS context, whose certificate can be changed while it listens."""
 
+import os
 import ssl
 import tempfile
 
 from podshed.errors import PodshedError
+from podshed.inputs.text import text_of
 
 
 class ServerTls:
@@ -40,7 +42,7 @@ class ServerTls:
             # Optional, because audit senders share the port and prove who they are in another way.
             context.verify_mode = ssl.CERT_OPTIONAL
             try:
-                context.load_verify_locations(cadata=self._client_ca.removeprefix("\ufeff"))
+                context.load_verify_locations(cadata=text_of(os.fsencode(self._client_ca)))
             except (ssl.SSLError, TypeError) as error:
                 raise PodshedError(f"the client CA is not a certificate in PEM: {error}") from error
         return context

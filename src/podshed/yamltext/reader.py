@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import codecs
 import json
 import re
 from collections.abc import Callable
@@ -12,6 +11,7 @@ import yaml
 from yaml import events
 
 from podshed.errors import PodshedError
+from podshed.inputs.text import text_of
 from podshed.yamltext.nodes import Block, DoubleQuoted, Map, Node, Plain, Scalar, SingleQuoted, is_null
 
 MAX_BYTES = 128 * 2**20
@@ -54,14 +54,13 @@ def _decode(data: bytes | str, name: str) -> str:
     if len(data) > MAX_BYTES:
         raise PodshedError(f"{name} is larger than {MAX_BYTES >> 20} MiB.")
     if isinstance(data, bytes):
-        wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
         try:
-            data = data.decode("utf-16" if wide else "utf-8")
+            data = text_of(data, "strict")
         except UnicodeDecodeError as error:
             line = error.object.count(b"\n", 0, error.start) + 1
             raise PodshedError(f"{name}:{line}: this is not UTF-8. Save the file as UTF-8.") from None
     # Helm joins files, so a byte order mark can start any line.
-    return data.removeprefix("\ufeff").replace("\n\ufeff", "\n")
+    return data.replace("\n\ufeff", "\n")
 
 
 def _read(text: str, name: str, on_duplicate: Warn | None, *, numbered: bool) -> list[Node]:

@@ -3,8 +3,9 @@ import sys
 import pytest
 
 from podshed.errors import PodshedError
-from podshed.inputs.files import read_file
+from podshed.inputs.files import read_file, read_text
 from podshed.inputs.programs import Missing, ask
+from podshed.inputs.text import decode, text_of
 
 
 def python(source):
@@ -13,7 +14,19 @@ def python(source):
 
 def test_a_file_is_read_up_to_its_limit_and_loses_its_bom(tmp_path):
     (tmp_path / "file").write_bytes(b"\xef\xbb\xbf" + b"x" * 1021)
-    assert read_file(tmp_path / "file", 1024) == b"x" * 1021
+    assert read_text(tmp_path / "file", 1024) == "x" * 1021
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be"])
+def test_text_is_the_same_in_any_encoding_and_however_it_is_cut(encoding):
+    data = "\ufeffé\U0001f600\n".encode(encoding)
+    assert text_of(data) == "".join(decode(bytes([byte]) for byte in data)) == "é\U0001f600\n"
+
+
+def test_a_file_that_is_not_text_is_refused_by_name(tmp_path):
+    (tmp_path / "file").write_bytes(b"caf\xe9")
+    with pytest.raises(PodshedError, match="can't read the token: it is not plain text"):
+        read_text(tmp_path / "file", 1024, "the token")
 
 
 def test_an_endless_file_is_refused_by_name(tmp_path):

@@ -11,7 +11,7 @@ from podshed.functions.broker.config_file import Secret
 from podshed.functions.broker.podspec import Place, Shape
 from podshed.functions.broker.requests import CallRequest
 from podshed.functions.broker.settings import Settings
-from podshed.inputs.files import read_file
+from podshed.inputs.files import read_text
 from podshed.oci.images import Config, Image, Images, command_line
 from podshed.oci.references import matches, parse_reference
 from podshed.oci.registry import Unreadable
@@ -95,9 +95,10 @@ def _variables(case: rules.Case) -> dict[str, str]:
 
 
 def _read(secret: Secret) -> str:
-    value = read_file(Path(secret.file), _MAX_VARIABLE_BYTES + 1, f"the broker's secret {secret.name}")
-    if b"\0" in value:
+    name = f"the broker's secret {secret.name}"
+    value = read_text(Path(secret.file), _MAX_VARIABLE_BYTES + 1, name, "surrogateescape")
+    if "\0" in value:
         raise PodshedError(f"the secret {secret.name} holds a NUL byte, which no variable can")
     # An editor's final newline is no part of a token, but a key of several lines needs its own.
-    line = value.rstrip(b"\r\n")
-    return (value if b"\n" in line else line).decode(errors="surrogateescape")
+    line = value.rstrip("\r\n")
+    return value if "\n" in line else line

@@ -10,6 +10,7 @@ from pathlib import Path
 from pathspec import GitIgnoreSpec
 
 from podshed.errors import PodshedError
+from podshed.inputs.text import text_of
 from podshed.render.context import Context, Output, Task
 from podshed.render.kpt.kptfile import KPTFILE, KptFunction, read_pipeline
 from podshed.render.repository import Repository
@@ -55,7 +56,7 @@ def _package(folder: Path, context: Context) -> _Package:
 
 
 def _ignored(file: Path, repository: Repository) -> GitIgnoreSpec:
-    patterns = repository.read(file).decode("utf-8-sig", "replace") if file.exists() else ""
+    patterns = text_of(repository.read(file)) if file.exists() else ""
     try:
         return GitIgnoreSpec.from_lines(patterns.splitlines())
     except (ValueError, re.error) as error:

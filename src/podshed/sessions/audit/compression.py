@@ -1,7 +1,8 @@
-"""From bytes to text, through gzip and base64, a bounded piece at a time."""
+"""Undoing gzip, and base64 around it, a bounded piece at a time."""
 
 import binascii
-import codecs
+import gzip
+import io
 import re
 import zlib
 from collections.abc import Iterable, Iterator
@@ -14,7 +15,9 @@ GZIP_IN_BASE64 = "H4sI"
 
 _GZIP = b"\x1f\x8b"
 _BASE64_RUN = re.compile(rb"[^=]+=*")
-_GZIP_WINDOW = 16 + zlib.MAX_WBITS
+# With less room than a record needs, Python 3.11 waits for more input before it gives the rest.
+_UNZIPPED_BYTES = 1024 * 1024
+_LINE_BREAK_AS_MAGIC = re.compile(r"\(b'(\\[rn])+'\)")
 
 
 class TooLarge(Exception):
@@ -45,13 +48,6 @@ def unzipped(pieces: Iterable[bytes], budget: Budget) -> Iterator[bytes]:
     return _gunzip(pieces, budget) if head.startswith(_GZIP) else pieces
 
 
-def decoded(pieces: Iterable[bytes]) -> Iterator[str]:
-    """UTF-8, or the UTF-16 that a redirection in PowerShell writes."""
-    head, pieces = _peek(pieces)
-    wide = head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    return codecs.iterdecode(pieces, "utf-16" if wide else "utf-8", errors="replace")
-
-
 def _peek(pieces: Iterable[bytes]) -> tuple[bytes, Iterator[bytes]]:
     rest, head = iter(pieces), b""
     while len(head) < len(GZIP_IN_BASE64) and (piece := next(rest, None)) is not None:
@@ -66,29 +62,41 @@ def _from_base64(pieces: Iterable[bytes]) -> Iterator[bytes]:
         waiting += b"".join(piece.split())
         whole = len(waiting) - len(waiting) % 4
         try:
-            yield b"".join(binascii.a2b_base64(run) for run in _BASE64_RUN.findall(waiting, 0, whole))
+            yield from map(binascii.a2b_base64, _BASE64_RUN.findall(waiting, 0, whole))
         except binascii.Error as error:
             raise PodshedError(f"the base64 data is damaged: {error}") from error
         waiting = waiting[whole:]
 
 
+class _File:
+    """Pieces as a file. Like a pipe, it gives what it has."""
+
+    def __init__(self, pieces: Iterable[bytes]) -> None:
+        self._pieces, self._unread = iter(pieces), b""
+
+    def read(self, size: int) -> bytes:
+        while len(self._unread) < min(size, len(_GZIP)) and (piece := next(self._pieces, None)) is not None:
+            self._unread += piece
+        data, self._unread = self._unread[:size], self._unread[size:]
+        return data
+
+    def seek(self, offset: int) -> int:
+        raise io.UnsupportedOperation
+
+
 def _gunzip(pieces: Iterable[bytes], budget: Budget) -> Iterator[bytes]:
     """Reads joined archives too, as Firehose and `cat` make them."""
-    archive = None
-    for data in pieces:
-        while data := data if archive else data.lstrip(b"\0\r\n"):
-            archive = archive or zlib.decompressobj(_GZIP_WINDOW)
-            while True:
-                try:
-                    plain = archive.decompress(data, PIECE_BYTES)
-                except zlib.error as error:
-                    raise PodshedError(f"the gzip data is damaged: {error}") from error
-                budget.spend(len(plain))
-                yield plain
-                data = archive.unconsumed_tail
-                if archive.eof or not (plain or data):
-                    break
-            if archive.eof:
-                data, archive = archive.unused_data, None
-    if archive:
-        yield b"\0"  # The archive is cut short. This makes it read as a cut line, wherever the cut fell.
+    archive = gzip.GzipFile(fileobj=_File(pieces), mode="rb")
+    while True:
+        try:
+            if not (plain := archive.read1(_UNZIPPED_BYTES)):
+                return
+        except EOFError:
+            yield b"\0"  # The archive is cut short. This makes it read as a cut line, wherever the cut fell.
+            return
+        except (gzip.BadGzipFile, zlib.error) as error:
+            if not _LINE_BREAK_AS_MAGIC.search(str(error)):  # blank lines at the end are no damage
+                raise PodshedError(f"the gzip data is damaged: {error}") from error
+        else:
+            budget.spend(len(plain))
+            yield plain

@@ -9,8 +9,9 @@ from typing import Any
 import msgspec
 
 from podshed.errors import PodshedError
+from podshed.inputs.text import decode
 from podshed.sessions.audit import gke
-from podshed.sessions.audit.compression import GZIP_IN_BASE64, Budget, decoded, pieces_of, unzipped
+from podshed.sessions.audit.compression import GZIP_IN_BASE64, Budget, pieces_of, unzipped
 from podshed.sessions.audit.records import KINDS, SESSION_KEYS, SKIPPED_KEYS, AuditEvent
 from podshed.sessions.audit.splitter import LIST_KEYS, split
 
@@ -40,7 +41,7 @@ class Reader:
             raise PodshedError("found no audit record: expected JSON, JSON lines, or either in gzip")
 
     def _from_bytes(self, pieces: Iterable[bytes], layer: int) -> Iterator[AuditEvent]:
-        for document in split(decoded(unzipped(pieces, self._budget))):
+        for document in split(decode(unzipped(pieces, self._budget))):
             yield from self._from_document(document, layer)
 
     def _from_document(self, document: object, layer: int) -> Iterator[AuditEvent]:

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from podshed.errors import PodshedError
-from podshed.inputs.files import read_file
+from podshed.inputs.files import read_text
 
 MIN_TOKEN_BYTES = 16
 _MAX_TOKEN_BYTES = 4096
@@ -14,8 +14,8 @@ _REREAD_SECONDS = 1
 
 
 def read_token(file: Path) -> bytes:
-    """Editors and `echo` add a line break or a BOM, which is no part of the token."""
-    return read_file(file, _MAX_TOKEN_BYTES, f"the token in {file}").strip()
+    """Editors and `echo` add a line break, which is no part of the token."""
+    return read_text(file, _MAX_TOKEN_BYTES, f"the token in {file}").strip().encode()
 
 
 class Tokens:

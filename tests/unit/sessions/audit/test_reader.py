@@ -4,7 +4,7 @@ import json
 import tracemalloc
 from datetime import UTC, datetime
 from functools import partial
-from itertools import chain, repeat
+from itertools import chain, islice, repeat
 
 import pytest
 from hypothesis import given
@@ -247,3 +247,12 @@ def test_a_record_with_any_value_in_any_place_costs_its_neighbours_nothing(recor
 def test_a_commands_words_are_read_from_the_uri_as_they_were_given(words):
     [found], _ = read(lines([event(command=words)]))
     assert found.parameters["command"] == words
+
+
+@pytest.mark.parametrize("wrap", [bytes, lambda data: base64.b64encode(data) + b"\n"])
+def test_zipped_records_from_a_pipe_are_read_without_waiting_for_more(wrap):
+    def pipe():
+        yield wrap(gzip.compress(lines(EVENTS) * 100))
+        pytest.fail("it waited for more")
+
+    assert ids(islice(Reader().events(pipe()), 300)) == IDS * 100
