@@ -5,6 +5,7 @@ from datetime import datetime
 
 import msgspec
 import structlog
+from cachetools import LRUCache
 from prometheus_client import Counter
 
 from podshed.errors import PodshedError
@@ -52,7 +53,7 @@ class Keystones:
     ) -> None:
         self._client, self._lease, self._events = client, lease, events
         self._memory = _BrakeMemory(client, lease, namespace, state)
-        self._reported: dict[int, None] = {}
+        self._reported = LRUCache[int, None](_REMEMBERED_REPORTS)
 
     def observe(self, pod: Pod, marks: Marks, now: datetime) -> Marks:
         self._report_problems(pod)
@@ -116,10 +117,7 @@ class Keystones:
         """Every pass finds the same facts again. Forgetting one costs no more than a repeated report."""
         key = hash((pod.metadata.uid, fact))
         is_new = key not in self._reported
-        self._reported.pop(key, None)
         self._reported[key] = None
-        if len(self._reported) > _REMEMBERED_REPORTS:
-            del self._reported[next(iter(self._reported))]
         return is_new
 
     def _warn(self, pod: Pod, reason: str, message: str, *concerned: Owner | None) -> None:

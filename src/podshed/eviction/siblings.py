@@ -1,7 +1,9 @@
 """Finding a workload's other pods, for `availability` to judge."""
 
-import time
+import math
 from dataclasses import replace
+
+from cachetools import TTLCache
 
 from podshed.eviction.availability import Siblings, siblings_of
 from podshed.eviction.workloads import Workload
@@ -17,7 +19,7 @@ _SIZE_MEMORY_SECONDS = 600
 class SiblingLister:
     def __init__(self, client: Client) -> None:
         self._client = client
-        self._sizes: dict[str, tuple[int, float]] = {}
+        self._sizes = TTLCache[str, int](math.inf, _SIZE_MEMORY_SECONDS)
 
     async def count(self, pod: Pod, workload: Workload) -> tuple[Workload, Siblings]:
         if workload.top is None:
@@ -31,11 +33,9 @@ class SiblingLister:
 
     def _largest_recent_size(self, uid: str, size: int) -> int:
         """An unknown controller doesn't say how many pods it wants."""
-        now = time.monotonic()
-        self._sizes = {key: seen for key, seen in self._sizes.items() if now - seen[1] < _SIZE_MEMORY_SECONDS}
-        if size >= self._sizes.get(uid, (0, now))[0]:
-            self._sizes[uid] = (size, now)
-        return self._sizes[uid][0]
+        if size >= (largest := self._sizes.get(uid, 0)):
+            self._sizes[uid] = largest = size
+        return largest
 
     async def lost_nodes(self, workload: Workload, siblings: Siblings) -> set[str]:
         if workload.top is None or workload.top.kind != "DaemonSet":

@@ -1,16 +1,18 @@
 """What a pod belongs to. Workloads are read when a pod needs them, never watched."""
 
-import time
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Literal
+
+from cachetools import TTLCache
 
 from podshed.kube import resources
 from podshed.kube.client import Client
 from podshed.kube.objects import Fields, Metadata, Object, Owner, Pod, Requirement
 from podshed.marks.records import State
 
-_CACHE_SECONDS = 30
+_CACHE_SIZE, _CACHE_SECONDS = 20_000, 30
 _KNOWN = {
     (resource.api_version, resource.kind): resource
     for resource in (
@@ -80,8 +82,7 @@ class _Claim(Fields, frozen=True):
 class Workloads:
     def __init__(self, client: Client) -> None:
         self._client = client
-        self._cache: dict[str, _Controller | None] = {}
-        self._cached_at = time.monotonic()
+        self._cache = TTLCache[tuple[str, Owner], _Controller | None](_CACHE_SIZE, _CACHE_SECONDS)
 
     async def of(self, pod: Pod, state: State, *, fresh: bool = False) -> Workload:
         """A pod that has left its controller since it was marked still counts as that controller's."""
@@ -121,14 +122,13 @@ class Workloads:
         resource = _KNOWN.get((owner.api_version, owner.kind))
         if resource is None:
             return None
-        if time.monotonic() - self._cached_at > _CACHE_SECONDS:
-            self._cache, self._cached_at = {}, time.monotonic()
-        key = f"{namespace}/{owner.kind}/{owner.name}/{owner.uid}"
-        if fresh or key not in self._cache:
-            found = await self._client.find(resource, namespace, owner.name, into=_Controller)
-            alive = found and found.metadata.uid == owner.uid and not found.metadata.deletion_timestamp
-            self._cache[key] = found if alive else None
-        return self._cache[key]
+        if not fresh:
+            with suppress(KeyError):
+                return self._cache[namespace, owner]
+        found = await self._client.find(resource, namespace, owner.name, into=_Controller)
+        alive = found and found.metadata.uid == owner.uid and not found.metadata.deletion_timestamp
+        self._cache[namespace, owner] = controller = found if alive else None
+        return controller
 
 
 def _describe(

@@ -9,7 +9,6 @@ Lease or the facts that it was checked against may have lapsed by then. Its call
 
 import asyncio
 import re
-import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager, suppress
 from datetime import UTC, datetime
@@ -89,12 +88,13 @@ class ApiError(KubeError):
 
 async def patiently(call: Callable[[], Awaitable[T]], patience: float = _PATIENCE_SECONDS) -> T:
     """Call again after each `Retry-After`. For a write, only if it is as right later as it is now."""
-    deadline, retries = time.monotonic() + patience, 0
+    loop = asyncio.get_running_loop()
+    deadline, retries = loop.time() + patience, 0
     while True:
         try:
             return await call()
         except ApiError as error:
-            if (wait := next_wait(error.retry_after, retries, deadline - time.monotonic())) is None:
+            if (wait := next_wait(error.retry_after, retries, deadline - loop.time())) is None:
                 raise
         await asyncio.sleep(wait)
         retries += 1

@@ -2,20 +2,21 @@
 
 import asyncio
 import hashlib
-import time
 from contextlib import suppress
-from datetime import UTC, datetime
 
 import msgspec
 import structlog
+from cachetools import TTLCache
 
 from podshed.errors import printable
+from podshed.inputs.clock import SYSTEM_CLOCK, Clock
+from podshed.inputs.times import format_time
 from podshed.kube.client import ApiError, Client, KubeError, patiently
 from podshed.kube.objects import Json, Metadata, Owner
 from podshed.kube.resources import EVENTS, Resource
 
 _BACKLOG = 1000
-_MEMORY_SECONDS = 60
+_MEMORY_SIZE, _MEMORY_SECONDS = 10_000, 60
 _MESSAGE_LENGTH = 1000
 
 log = structlog.get_logger()
@@ -28,16 +29,16 @@ def reference(resource: Resource, metadata: Metadata) -> Owner:
 class Events:
     """Needs `create` on events. Nothing is sent unless `run` is running."""
 
-    def __init__(self, client: Client, component: str) -> None:
-        self._client, self._component = client, component
+    def __init__(self, client: Client, component: str, clock: Clock = SYSTEM_CLOCK) -> None:
+        self._client, self._component, self._clock = client, component, clock
         self._backlog: asyncio.Queue[Json] = asyncio.Queue(_BACKLOG)
-        self._stored: set[tuple[str, str]] = set()  # sending one again would only get a 409
-        self._forget_at = 0.0
+        # Sending one again would only get a 409.
+        self._stored = TTLCache[tuple[str, str], None](_MEMORY_SIZE, _MEMORY_SECONDS, clock.monotonic)
 
     def emit(self, namespace: str, about: Owner, reason: str, message: str, *, warning: bool = False) -> None:
         """The same words about the same object make one Event, whichever process says them, and how often."""
         digest = hashlib.sha256(f"{about.uid}\0{reason}\0{message}".encode(errors="replace")).hexdigest()
-        now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+        now = format_time(self._clock.now())
         event = {
             "metadata": {"namespace": namespace, "name": f"{about.name[:200].rstrip('.-')}.{digest[:16]}"},
             "involvedObject": {
@@ -70,8 +71,6 @@ class Events:
 
     async def _send(self, event: Json) -> None:
         namespace, name = event["metadata"]["namespace"], event["metadata"]["name"]
-        if time.monotonic() > self._forget_at:
-            self._stored, self._forget_at = set(), time.monotonic() + _MEMORY_SECONDS
         if (namespace, name) in self._stored:
             return
         try:
@@ -80,4 +79,4 @@ class Events:
             if not (isinstance(error, ApiError) and error.status == 409):
                 log.warning("can't write an event", reason=event["reason"], error=str(error))
                 return
-        self._stored.add((namespace, name))
+        self._stored[namespace, name] = None

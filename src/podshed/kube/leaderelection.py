@@ -8,14 +8,13 @@ import asyncio
 import os
 import secrets
 import socket
-import time
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
-from datetime import UTC, datetime
 from typing import Any
 
 import structlog
 
+from podshed.inputs.clock import SYSTEM_CLOCK, Clock
 from podshed.kube.client import ApiError, Client, KubeError
 from podshed.kube.objects import Json
 from podshed.kube.resources import LEASES
@@ -41,8 +40,8 @@ def renewal_delay(asked: float, trusted_for: float) -> float:
 class Lease:
     """Needs `get` and `update` on the named Lease, and `create` on Leases in its namespace."""
 
-    def __init__(self, client: Client, namespace: str, name: str) -> None:
-        self._client, self._namespace, self._name = client, namespace, name
+    def __init__(self, client: Client, namespace: str, name: str, clock: Clock = SYSTEM_CLOCK) -> None:
+        self._client, self._namespace, self._name, self._clock = client, namespace, name, clock
         # A restarted container has its predecessor's pod name, but must not inherit its term.
         self.identity = f"{os.environ.get('HOSTNAME') or socket.gethostname()}_{secrets.token_hex(4)}"
         self._trusted_until = 0.0
@@ -52,7 +51,7 @@ class Lease:
 
     @property
     def held(self) -> bool:
-        return time.monotonic() < self._trusted_until
+        return self._clock.monotonic() < self._trusted_until
 
     def check(self) -> None:
         """Call right before a write: a process that was frozen wakes up in the middle of its work."""
@@ -85,12 +84,14 @@ class Lease:
 
     async def _keep(self) -> None:
         while self.held:
-            await asyncio.sleep(renewal_delay(self._asked_wait, self._trusted_until - time.monotonic()))
+            await asyncio.sleep(
+                renewal_delay(self._asked_wait, self._trusted_until - self._clock.monotonic())
+            )
             if self.held:
                 await self._try_to_hold()
 
     async def _try_to_hold(self, *, by_force: bool = False) -> bool:
-        began, self._asked_wait = time.monotonic(), 0.0
+        began, self._asked_wait = self._clock.monotonic(), 0.0
         patience = self._trusted_until - began if self.held else _TRUST_SECONDS
         try:
             async with asyncio.timeout(min(patience, _TRUST_SECONDS / 2)):
@@ -106,7 +107,7 @@ class Lease:
 
     async def _take(self, by_force: bool) -> bool:
         lease = await self._client.find(LEASES, self._namespace, self._name, into=Json, patience=0)
-        now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+        now = self._clock.now().strftime("%Y-%m-%dT%H:%M:%S.%fZ")
         seconds = _STOOD_DOWN_SECONDS if by_force else LEASE_SECONDS
         mine = {"holderIdentity": self.identity, "leaseDurationSeconds": seconds, "renewTime": now}
         is_newcomer, self._has_looked = not self._has_looked, True
@@ -128,8 +129,10 @@ class Lease:
     def _has_expired(self, spec: Json) -> bool:
         record = f"{spec['holderIdentity']} {spec.get('renewTime')}"
         if record != self._seen[0]:
-            self._seen = (record, time.monotonic())
-        return time.monotonic() - self._seen[1] > float(spec.get("leaseDurationSeconds", LEASE_SECONDS))
+            self._seen = (record, self._clock.monotonic())
+        return self._clock.monotonic() - self._seen[1] > float(
+            spec.get("leaseDurationSeconds", LEASE_SECONDS)
+        )
 
     async def _release(self) -> None:
         self._trusted_until = 0.0

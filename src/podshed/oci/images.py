@@ -5,12 +5,12 @@ from __future__ import annotations
 import asyncio
 import math
 import time
-from collections import OrderedDict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Annotated, TypeVar
 
 import msgspec
+from cachetools import LRUCache
 
 from podshed.errors import PodshedError
 from podshed.oci.references import Reference
@@ -103,15 +103,13 @@ class _Lookup:
 class Images:
     def __init__(self, open_repository: Callable[[Reference], Repository]) -> None:
         self._open_repository = open_repository
-        self._lookups: OrderedDict[Reference, _Lookup] = OrderedDict()
+        self._lookups = LRUCache[Reference, _Lookup](_MAX_REMEMBERED)
 
     async def resolve(self, reference: Reference, *, always: bool) -> Image:
         """With `always`, only an answer that was asked for after this call began will do."""
         began = time.monotonic()
-        lookup = self._lookups.pop(reference, None) or _Lookup(self._open_repository(reference))
+        lookup = self._lookups.get(reference) or _Lookup(self._open_repository(reference))
         self._lookups[reference] = lookup
-        if len(self._lookups) > _MAX_REMEMBERED:
-            self._lookups.popitem(last=False)
         async with lookup.lock:
             checked_at = lookup.asked_at if always else max(lookup.asked_at, lookup.failed_at) + TAG_SECONDS
             if lookup.image and (reference.is_pinned or checked_at > began):

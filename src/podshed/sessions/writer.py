@@ -10,6 +10,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeAlias
 
+from cachetools import TTLCache
+
+from podshed.inputs.clock import SYSTEM_CLOCK, Clock
 from podshed.kube.client import ApiError, Client
 from podshed.kube.denials import is_denial
 from podshed.kube.events import Events
@@ -23,7 +26,7 @@ from podshed.sessions.reports import report_sessions
 Change: TypeAlias = Callable[[Pod, Marks], Marks]
 
 _WRITES_AT_ONCE = 32
-_GUESS_SECONDS = 1
+_GUESSES, _GUESS_SECONDS = 256, 1
 
 
 @dataclass(frozen=True)
@@ -33,10 +36,11 @@ class _Waiter:
 
 
 class MarkWriter:
-    def __init__(self, client: Client, events: Events) -> None:
+    def __init__(self, client: Client, events: Events, clock: Clock = SYSTEM_CLOCK) -> None:
         self._client, self._events = client, events
         self._waiting: dict[tuple[str, str], list[_Waiter]] = {}
-        self._just_written: dict[tuple[str, str], Pod] = {}
+        # Execs come in runs, from scripts and `kubectl cp`. The next one can skip its read.
+        self._just_written = TTLCache[tuple[str, str], Pod](_GUESSES, _GUESS_SECONDS, clock.monotonic)
         self._tasks: set[asyncio.Task[None]] = set()
         self._slots = asyncio.Semaphore(_WRITES_AT_ONCE)
 
@@ -89,22 +93,14 @@ class MarkWriter:
             except Exception as error:
                 outcomes.append((waiter, error))
         if marks != before and (patch := marks_patch(pod.metadata, fold(marks).with_origin(pod.metadata))):
-            self._remember(await self._client.patch(PODS, namespace, name, patch, into=Pod))
+            self._just_written[namespace, name] = await self._client.patch(
+                PODS, namespace, name, patch, into=Pod
+            )
         elif guess:
             return  # only a write confirms a guess, so the next round reads
         report_sessions(self._events, pod.metadata, before, marks)
         for waiter, outcome in outcomes:
             _settle(waiter, outcome)
-
-    def _remember(self, pod: Pod) -> None:
-        """Execs come in runs, from scripts and `kubectl cp`. The next one can skip its read."""
-        key = pod.metadata.namespace, pod.metadata.name
-        self._just_written[key] = pod
-        asyncio.get_running_loop().call_later(_GUESS_SECONDS, self._forget, key, pod)
-
-    def _forget(self, key: tuple[str, str], pod: Pod) -> None:
-        if self._just_written.get(key) is pod:
-            del self._just_written[key]
 
 
 def retry_delay(error: Exception) -> float | None:

@@ -7,7 +7,7 @@ reconciled as a whole, so that its bound on running actions needs no lock.
 import asyncio
 from collections import defaultdict
 from dataclasses import dataclass, field
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 
 import msgspec
 import structlog
@@ -23,6 +23,7 @@ from podshed.actions.controller.status import (
 )
 from podshed.actions.podspec import ACTION_LABEL, executor_pod, pod_name
 from podshed.actions.spec import RESOURCE_ACTIONS, ActionOutline, PodSettings, Status
+from podshed.inputs.clock import SYSTEM_CLOCK, Clock
 from podshed.kube.client import ApiError, Client, KubeError
 from podshed.kube.informer import Informer
 from podshed.kube.leaderelection import Lease
@@ -61,8 +62,8 @@ class _Namespace:
 class Controller:
     """Make a new one for each term of the Lease."""
 
-    def __init__(self, client: Client, lease: Lease, settings: Settings) -> None:
-        self._client, self._lease, self._settings = client, lease, settings
+    def __init__(self, client: Client, lease: Lease, settings: Settings, clock: Clock = SYSTEM_CLOCK) -> None:
+        self._client, self._lease, self._settings, self._now = client, lease, settings, clock.now
         self._queue = WorkQueue(self._reconcile)
         self._actions = Informer(client, RESOURCE_ACTIONS, None, into=ActionOutline, on_change=self._note)
         self._namespaces: defaultdict[str, _Namespace] = defaultdict(_Namespace)
@@ -107,11 +108,11 @@ class Controller:
             except KubeError as error:
                 # One action's trouble must not hold up its neighbours.
                 log.warning("will try again", **_named(action), error=str(error))
-                wake.append(_retry_at(action))
+                wake.append(_retry_at(action, self._now()))
         if not space.actions and space.pod_watch is None:
             del self._namespaces[namespace]
         times = [time for time in wake if time]
-        return max((min(times) - _now()).total_seconds(), 0) if times else None
+        return max((min(times) - self._now()).total_seconds(), 0) if times else None
 
     async def _list_pods(self, namespace: str) -> dict[str, Pod] | None:
         """By action, or None where the namespace hasn't opted in. A cache could miss a pod just created."""
@@ -159,25 +160,25 @@ class Controller:
         if pods is None:
             advice = "bind the ClusterRole podshed-actions-namespace to the controller's account there"
             message = f"namespace {action.metadata.namespace} has not opted in: {advice}"
-            await self._write(action, status_without_pod(action, "NotOptedIn", message, _now()))
-            return _retry_at(action)
+            await self._write(action, status_without_pod(action, "NotOptedIn", message, self._now()))
+            return _retry_at(action, self._now())
         if pod := pods.get(action.metadata.uid):
             return await self._observe(action, pod)
         if len(pods) >= self._settings.max_running:
             message = f"waiting for its turn: a namespace runs {self._settings.max_running} actions at a time"
-            await self._write(action, status_without_pod(action, "Queued", message, _now()))
+            await self._write(action, status_without_pod(action, "Queued", message, self._now()))
             return give_up_at(action, None)
         return await self._start(action, pods)
 
     async def _observe(self, action: ActionOutline, pod: Pod) -> datetime | None:
-        status = status_with_pod(action, pod, _now())
+        status = status_with_pod(action, pod, self._now())
         # The pod holds the only copy of what the executor reported, so it goes only once that is stored.
         if not await self._write(action, status) or status.finished:
             return None
         if not pod.finished:
             return give_up_at(action, pod)
-        replace_at = (pod.metadata.creation_timestamp or _now()) + _SHORTEST_POD_LIFE
-        if _now() < replace_at:
+        replace_at = (pod.metadata.creation_timestamp or self._now()) + _SHORTEST_POD_LIFE
+        if self._now() < replace_at:
             return replace_at
         await self._delete_pod(pod)
         return None
@@ -185,25 +186,25 @@ class Controller:
     async def _start(self, action: ActionOutline, pods: dict[str, Pod]) -> datetime | None:
         metadata, settings = action.metadata, self._settings
         refused_until = self._namespaces[metadata.namespace].refused_until
-        if (until := refused_until.get(metadata.uid)) and _now() < until:
+        if (until := refused_until.get(metadata.uid)) and self._now() < until:
             return until
         body = executor_pod(action, settings.image, settings.pull_policy, settings.pod)
         self._lease.check()
         try:
             pod = pods[metadata.uid] = await self._client.create(PODS, metadata.namespace, body, into=Pod)
         except ApiError as error:
-            await self._write(action, _status_after_refusal(action, error))
-            refused_until[metadata.uid] = _retry_at(action)
+            await self._write(action, _status_after_refusal(action, error, self._now()))
+            refused_until[metadata.uid] = _retry_at(action, self._now())
             return refused_until[metadata.uid]
         log.info("started an executor", **_named(action), account=action.spec.service_account_name)
         return await self._observe(action, pod)
 
     async def _expire(self, action: ActionOutline, *, opted_in: bool) -> datetime | None:
         due, metadata = expires_at(action), action.metadata
-        if due is None or _now() < due:
+        if due is None or self._now() < due:
             return due
         if not opted_in:
-            return _now() + _LONGEST_RETRY
+            return self._now() + _LONGEST_RETRY
         self._lease.check()
         if await self._client.delete(
             RESOURCE_ACTIONS,
@@ -244,12 +245,12 @@ class Controller:
         return True
 
 
-def _status_after_refusal(action: ActionOutline, error: ApiError) -> Status:
+def _status_after_refusal(action: ActionOutline, error: ApiError, now: datetime) -> Status:
     message = f"the executor's pod was refused: {error}"
     # An admission policy's refusal can be a 422 too, but names no field, and the policy may change.
     if error.status == 422 and any(cause.get("field") for cause in error.details.get("causes", ())):
-        return failed(action, "InvalidPod", message, _now())
-    return status_without_pod(action, "PodRefused", message, _now())
+        return failed(action, "InvalidPod", message, now)
+    return status_without_pod(action, "PodRefused", message, now)
 
 
 def _is_live(action: ActionOutline) -> bool:
@@ -262,15 +263,11 @@ def _arrival(action: ActionOutline) -> tuple[bool, float, str]:
     return action.status.started_at is None, created.timestamp() if created else 0, action.metadata.name
 
 
-def _retry_at(action: ActionOutline) -> datetime:
+def _retry_at(action: ActionOutline, now: datetime) -> datetime:
     """Room and rights come with no event that the controller may watch, so ask again, ever less often."""
-    age = _now() - (action.metadata.creation_timestamp or _now())
-    return _now() + min(max(age / 4, _SHORTEST_RETRY), _LONGEST_RETRY)
+    age = now - (action.metadata.creation_timestamp or now)
+    return now + min(max(age / 4, _SHORTEST_RETRY), _LONGEST_RETRY)
 
 
 def _named(action: ActionOutline) -> dict[str, str]:
     return {"namespace": action.metadata.namespace, "action": action.metadata.name}
-
-
-def _now() -> datetime:
-    return datetime.now(UTC)

@@ -7,15 +7,15 @@ from __future__ import annotations
 
 import asyncio
 import secrets
-import time
 from collections.abc import Callable
 from contextlib import aclosing, suppress
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 
 from podshed.errors import PodshedError
 from podshed.functions.broker import podspec
 from podshed.functions.broker.podspec import Shape
 from podshed.functions.broker.settings import Settings
+from podshed.inputs.clock import SYSTEM_CLOCK, Clock
 from podshed.kube.client import ApiError, Client, KubeError
 from podshed.kube.objects import Json, Pod
 from podshed.kube.resources import PODS, SECRETS, Resource
@@ -54,8 +54,10 @@ class FunctionPod:
 
 
 class PodManager:
-    def __init__(self, client: Client, settings: Callable[[], Settings], broker: str) -> None:
-        self.client = client
+    def __init__(
+        self, client: Client, settings: Callable[[], Settings], broker: str, clock: Clock = SYSTEM_CLOCK
+    ) -> None:
+        self.client, self._clock = client, clock
         self.namespace = settings().namespace or client.config.namespace
         self.pods: dict[str, FunctionPod] = {}
         self.on_change: Callable[[], None] = lambda: None
@@ -99,7 +101,7 @@ class PodManager:
         while not pod.released.is_set():
             await self._check_the_ground(pod.shape)
             body = podspec.function_pod(pod.name, pod.shape, self._settings(), self.creator)
-            pod.created_at = time.monotonic()  # even if the answer is lost, the pod may exist
+            pod.created_at = self._clock.monotonic()  # even if the answer is lost, the pod may exist
             try:
                 created = await self.client.create(PODS, self.namespace, body, into=Pod)
             except ApiError as error:
@@ -122,9 +124,9 @@ class PodManager:
         async with self._checking:
             if not self.creator.user:
                 self.creator = self.creator._replace(user=await self.client.username())
-            if not shape.network and time.monotonic() > self._policy_good_until:
+            if not shape.network and self._clock.monotonic() > self._policy_good_until:
                 await self._ensure_no_network()
-                self._policy_good_until = time.monotonic() + _POLICY_SECONDS
+                self._policy_good_until = self._clock.monotonic() + _POLICY_SECONDS
 
     async def _ensure_no_network(self) -> None:
         name, spec = podspec.NO_NETWORK, podspec.NO_NETWORK_SPEC
@@ -194,7 +196,7 @@ class PodManager:
                 pod.initialized.set()
                 pod.settled.set()
             elif podspec.is_initialized(found):
-                pod.initialized_at = pod.initialized_at or time.monotonic()
+                pod.initialized_at = pod.initialized_at or self._clock.monotonic()
                 pod.initialized.set()
         elif is_gone:
             self._strangers.pop(name, None)
@@ -202,7 +204,7 @@ class PodManager:
             self._strangers[name] = found
 
     def sweep(self) -> None:
-        now = datetime.now(UTC)
+        now = self._clock.now()
         for name, found in list(self._strangers.items()):
             if is_abandoned(found, self.creator.broker, now):
                 del self._strangers[name]

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import math
-import time
 from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
+
+from cachetools import TTLCache
 
 from podshed.errors import PodshedError
 from podshed.functions.broker.pod_manager import FunctionPod, PodManager
 from podshed.functions.broker.podspec import Shape
 from podshed.functions.broker.settings import Settings
+from podshed.inputs.clock import SYSTEM_CLOCK, Clock
 from podshed.service.tasks import is_set_within
 
 PATIENCE_SECONDS = 5
@@ -41,12 +43,14 @@ class Progress:
 
 
 class Pool:
-    def __init__(self, manager: PodManager, settings: Callable[[], Settings]) -> None:
+    def __init__(
+        self, manager: PodManager, settings: Callable[[], Settings], clock: Clock = SYSTEM_CLOCK
+    ) -> None:
         self.spares: list[FunctionPod] = []
-        self._manager, self._settings = manager, settings
+        self._manager, self._settings, self._clock = manager, settings, clock
         self._wanted_until: dict[Shape, float] = {}
         """The most recently wanted shape is last."""
-        self._paused_until: dict[Shape, float] = {}
+        self._paused = TTLCache[Shape, None](math.inf, _PAUSE_AFTER_FAILURE_SECONDS, clock.monotonic)
         self._in_use: dict[FunctionPod, float] = {}
         manager.on_change = self.tend
 
@@ -64,7 +68,7 @@ class Pool:
                 self._drop_a_spare()
             pod = self._manager.launch(shape)
         progress.pod, progress.was_warm = pod, pod.is_running
-        self._in_use[pod] = time.monotonic()
+        self._in_use[pod] = self._clock.monotonic()
         try:
             await self._until_initialized(pod)
             yield pod
@@ -100,7 +104,7 @@ class Pool:
             return other.asked == shape.asked and other.image != shape.image
 
         self._drop([spare for spare in self.spares if is_outdated(spare.shape)])
-        until = max(self._wanted_until.pop(shape, 0), time.monotonic() + seconds)
+        until = max(self._wanted_until.pop(shape, 0), self._clock.monotonic() + seconds)
         self._wanted_until = {s: t for s, t in self._wanted_until.items() if not is_outdated(s)} | {
             shape: until
         }
@@ -108,17 +112,16 @@ class Pool:
     def tend(self) -> None:
         """Brings the spares into line with what is wanted. Calls come first."""
         self._drop_stale()
-        now, each = time.monotonic(), self._settings().spares
+        now, each = self._clock.monotonic(), self._settings().spares
         current = [(shape, until) for shape, until in self._wanted_until.items() if until > now]
         self._wanted_until = dict(current[-math.ceil(self._max_pods / max(each, 1)) :])
-        self._paused_until = {shape: until for shape, until in self._paused_until.items() if until > now}
         if any(pod.obstacle for pod in self._in_use):
             return
         for round_ in range(each):
             for shape in reversed(self._wanted_until):
                 if len(self._manager.pods) >= self._max_pods:
                     return
-                if shape not in self._paused_until and sum(s.shape == shape for s in self.spares) <= round_:
+                if shape not in self._paused and sum(s.shape == shape for s in self.spares) <= round_:
                     self.spares.append(self._manager.launch(shape))
 
     def close(self) -> None:
@@ -131,7 +134,7 @@ class Pool:
     async def _until_initialized(self, pod: FunctionPod) -> None:
         give_up_at = 0.0
         while not pod.initialized.is_set():
-            now = time.monotonic()
+            now = self._clock.monotonic()
             if pod.obstacle and (self._drop_a_spare() or any(map(_will_make_room, self._in_use))):
                 give_up_at = now + _RECOUNT_SECONDS
             elif not pod.obstacle or not give_up_at:
@@ -143,12 +146,12 @@ class Pool:
             raise PodshedError(pod.failure)
 
     def _drop_stale(self) -> None:
-        now = time.monotonic()
+        now = self._clock.monotonic()
         oldest = now - self._settings().idle * _FRESHNESS
         for spare in list(self.spares):
             is_refused = spare.obstacle is not None and spare.created_at is None
             if is_refused or (spare.failure and not spare.is_running):
-                self._paused_until[spare.shape] = now + _PAUSE_AFTER_FAILURE_SECONDS
+                self._paused[spare.shape] = None
             if is_refused or spare.failure or (spare.created_at or now) < oldest:
                 self._drop([spare])
 

@@ -7,6 +7,8 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import timedelta
 
+from cachetools import FIFOCache
+
 from podshed.kube.client import Client
 from podshed.kube.workqueue import WorkQueue
 from podshed.service.tasks import together
@@ -33,7 +35,7 @@ class Terminals:
     ) -> None:
         self._writer, self._argocd, self._namespaces = writer, argocd, namespaces
         self._accounts = argocd.accounts or default_accounts(argocd.namespace)
-        self._recent: dict[Terminal, None] = {}  # a set, oldest first
+        self._recent = FIFOCache[Terminal, None](_MAX_TERMINALS)
         self._queue = WorkQueue(self._attribute, workers=2)
         self._logs = ServerLogs(client, argocd.namespace, argocd.selector, _LOOK_BACK, self._read)
 
@@ -51,8 +53,6 @@ class Terminals:
             return
         if not self._namespaces or terminal.namespace in self._namespaces:
             self._recent[terminal] = None
-            if len(self._recent) > _MAX_TERMINALS:
-                del self._recent[next(iter(self._recent))]
             self._queue.add((terminal.namespace, terminal.pod))
 
     def _of_pod(self, namespace: str, pod: str) -> list[Terminal]:

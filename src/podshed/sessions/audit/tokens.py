@@ -1,9 +1,10 @@
 """Who may send records. A forged end would evict a pod under somebody's hands."""
 
 import hmac
-import time
 from contextlib import suppress
 from pathlib import Path
+
+from cachetools.func import ttl_cache
 
 from podshed.errors import PodshedError
 from podshed.inputs.files import read_text
@@ -22,15 +23,7 @@ class Tokens:
     """A mounted Secret. Each key is a token, so each sender can have its own, and two can overlap."""
 
     def __init__(self, folder: Path | None) -> None:
-        self._folder = folder
-        self._tokens: list[bytes] = []
-        self._reread_at = 0.0
-
-    def current(self) -> list[bytes]:
-        if self._folder and time.monotonic() >= self._reread_at:
-            self._reread_at = time.monotonic() + _REREAD_SECONDS
-            self._tokens = [token for token in _read_all(self._folder) if len(token) >= MIN_TOKEN_BYTES]
-        return self._tokens
+        self.current = ttl_cache(ttl=_REREAD_SECONDS)(lambda: _read_all(folder) if folder else [])
 
     def accept(self, authorization: str) -> bool:
         scheme, _, offered = authorization.encode(errors="replace").partition(b" ")
@@ -43,4 +36,4 @@ def _read_all(folder: Path) -> list[bytes]:
     for file in folder.glob("*"):
         with suppress(PodshedError):  # the kubelet's own folders, or a key that has just been removed
             tokens.append(read_token(file))
-    return tokens
+    return [token for token in tokens if len(token) >= MIN_TOKEN_BYTES]
