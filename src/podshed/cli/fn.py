@@ -1,24 +1,28 @@
 """`podshed fn`: containerized KRM functions without Docker."""
 
 import os
+from dataclasses import fields
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from podshed.cli.broker_options import Flags, with_broker_flags, with_lasting_broker_flags
+from podshed.cli.broker_options import BrokerFlags, LastingBrokerFlags
 from podshed.cli.numbers import port_number
+from podshed.cli.shared_flags import with_flags_of
 from podshed.errors import PodshedError
-from podshed.functions.broker.variables import VARIABLES
 from podshed.functions.protocol.calls import CallFailed
+
+if TYPE_CHECKING:
+    from podshed.functions.broker.settings import Settings
 
 app = typer.Typer(help="Run containerized KRM functions in single-use pods.", no_args_is_help=True)
 
 
 @app.command(context_settings={"allow_interspersed_args": False})
-@with_broker_flags
+@with_flags_of(BrokerFlags)
 def run(
-    flags: Flags,
+    flags: BrokerFlags,
     context: typer.Context,
     command: Annotated[list[str], typer.Argument(metavar="-- COMMAND...")],
 ) -> None:
@@ -27,38 +31,37 @@ def run(
     Calls go to $PODSHED_BROKER if it is set. Otherwise a broker of its own serves them, which by default
     allows the network, any variable and any mount.
     """
-    from podshed.functions.broker.settings import read_settings
     from podshed.functions.child import run_child
     from podshed.functions.runner import open_runner
 
-    try:
-        if os.environ.get("PODSHED_BROKER"):
-            _refuse_flags(context)
-            settings = None
-        else:
-            settings = read_settings(flags, lasting=False)
-    except PodshedError as error:
-        raise CallFailed(str(error)) from error
-    with open_runner(settings=settings, expects_calls=True) as runner:
+    def settings() -> "Settings":
+        try:
+            return flags.settings()
+        except PodshedError as error:
+            raise CallFailed(str(error)) from error
+
+    if os.environ.get("PODSHED_BROKER"):
+        _refuse_flags(context)
+    with open_runner(settings, expects_calls=True) as runner:
         env = runner.environment(os.environ) | {"PODSHED_BROKER": runner.caller.socket}
         code = run_child(command, env)
     raise typer.Exit(code)
 
 
 def _refuse_flags(context: typer.Context) -> None:
-    for name in VARIABLES.keys() & context.params.keys():
+    for name in (field.name for field in fields(BrokerFlags)):
         source = context.get_parameter_source(name)
         if source and source.name == "COMMANDLINE":
-            raise PodshedError(
+            raise CallFailed(
                 f"--{name.replace('_', '-')} would have no effect: the broker at $PODSHED_BROKER has its own "
                 "settings. Give it to that broker, or unset PODSHED_BROKER."
             )
 
 
 @app.command()
-@with_lasting_broker_flags
+@with_flags_of(LastingBrokerFlags)
 def broker(
-    flags: Flags,
+    flags: LastingBrokerFlags,
     socket: Annotated[Path, typer.Option(envvar="PODSHED_SOCKET", metavar="PATH", help="Where to listen.")],
     port: Annotated[int | None, port_number("PODSHED_PORT", "Serve probes and metrics.", least=1)] = None,
 ) -> None:
@@ -67,10 +70,9 @@ def broker(
     By default it allows no network, no root, no bare -e NAME and no bind mount.
     """
     from podshed.functions.broker.daemon import run_broker
-    from podshed.functions.broker.settings import read_settings
     from podshed.service.lifecycle import run_service
 
-    run_service(run_broker(socket, read_settings(flags, lasting=True), port))
+    run_service(run_broker(socket, flags.settings(), port))
 
 
 @app.command()

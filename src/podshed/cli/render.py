@@ -65,6 +65,7 @@ def command(
 
     from dataclasses import replace
 
+    from podshed.cli.broker_options import parse_settings
     from podshed.render.argocd.application import describe, find_repository, under_argocd
     from podshed.render.policy import Policy, load_policy
     from podshed.render.progress import Progress
@@ -79,7 +80,9 @@ def command(
     policy = replace(policy, programs=policy.programs | {name: [name] for name in allow_exec or ()})
     seconds = time_limit(timeout, in_argocd=in_argocd)
     progress = Progress(sys.stderr, live=sys.stderr.isatty() and os.environ.get("TERM") != "dumb")
-    manifests = render(repository, application, policy, progress, timeout=seconds, allow_empty=allow_empty)
+    manifests = render(
+        repository, application, policy, progress, parse_settings, timeout=seconds, allow_empty=allow_empty
+    )
     sys.stdout.buffer.write(manifests)
     sys.stdout.buffer.flush()
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -38,16 +38,16 @@ class Runner:
 
 @contextmanager
 def open_runner(
+    settings: Callable[[], Settings],
     *,
     project: str | None = None,
     deadline: float | None = None,
     mount_root: Path | None = None,
-    settings: Settings | None = None,
     expects_calls: bool = False,
 ) -> Iterator[Runner]:
     """Uses $PODSHED_BROKER, else a broker of its own, which needs no cluster until the first call.
 
-    `deadline` is a value of `time.time()`. `settings` default to the PODSHED_* variables.
+    `deadline` is a value of `time.time()`. `settings` is called only for a broker of its own.
     """
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="podshed-")))
@@ -55,7 +55,7 @@ def open_runner(
         if not socket:
             from podshed.functions.broker.embedded import embedded_broker
 
-            socket = stack.enter_context(embedded_broker(folder, settings, expects_calls=expects_calls))
+            socket = stack.enter_context(embedded_broker(folder, settings(), expects_calls=expects_calls))
         root = str(mount_root.resolve()) if mount_root else None
         caller = Caller(str(Path(socket).absolute()), project, deadline, root)
         write_shim(folder / "bin", caller)

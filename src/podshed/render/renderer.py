@@ -6,9 +6,10 @@ import os
 import signal
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from podshed.errors import PodshedError
 from podshed.functions.runner import open_runner
@@ -21,6 +22,9 @@ from podshed.render.progress import Progress
 from podshed.render.repository import Repository, real
 from podshed.yamltext.writer import write_documents
 
+if TYPE_CHECKING:
+    from podshed.functions.broker.settings import Settings
+
 
 class _OutOfTime(BaseException):
     """Not an Exception, so that nothing on the way up mistakes it for its own failure."""
@@ -31,6 +35,7 @@ def render(
     application: Application,
     policy: Policy,
     progress: Progress,
+    broker_settings: Callable[[], Settings],
     *,
     timeout: float,
     allow_empty: bool = False,
@@ -45,7 +50,10 @@ def render(
             programs = Programs(policy, scratch, environment_for(policy, os.environ, scratch))
             with (
                 open_runner(
-                    project=application.project, deadline=deadline, mount_root=scratch / "work"
+                    broker_settings,
+                    project=application.project,
+                    deadline=deadline,
+                    mount_root=scratch / "work",
                 ) as runner,
                 _time_limit(timeout),
             ):

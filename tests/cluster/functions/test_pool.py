@@ -5,6 +5,7 @@ import time
 from functools import partial
 from urllib.request import urlopen
 
+from podshed.cli.broker_options import parse_settings
 from podshed.functions.protocol.calls import Call
 from podshed.functions.runner import open_runner
 from tests.cluster.functions.rig import at_once, most_pods_since, pod_listing, shell
@@ -77,7 +78,7 @@ def test_calls_beyond_the_bound_or_the_quota_wait_their_turn(cluster, start_brok
 def test_prepared_pods_start_together_and_serve_the_calls_that_follow(cluster, monkeypatch):
     monkeypatch.setenv("PODSHED_FUNCTION_NAMESPACE", cluster.namespace)
     call = Call(BUSYBOX, args=("hostname",))
-    with open_runner(deadline=time.time() + 120) as runner:
+    with open_runner(parse_settings, deadline=time.time() + 120) as runner:
         runner.prepare([call, call, call])
         pods = wait_until(lambda: len(found := cluster.list("pods")) == 3 and found)
         assert runner.call(call, b"").stdout.decode().strip() in map(name_of, pods)
@@ -93,7 +94,7 @@ def test_a_secret_reaches_only_the_image_and_project_that_it_is_offered_to(
     broker = start_broker("--spares=0", config={"secrets": [secret]})
     monkeypatch.setenv("PODSHED_BROKER", str(broker.socket))
     monkeypatch.setenv("TOKEN", "from the caller")
-    with open_runner(project="a") as runner:
+    with open_runner(parse_settings, project="a") as runner:
         assert runner.call(Call(image, env=(("TOKEN", None),)), b"").stdout == b"[from the broker]\n"
     assert b"nor a secret offered to this image" in broker.docker("-e", "TOKEN", image).stderr
 

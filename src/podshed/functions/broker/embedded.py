@@ -12,18 +12,17 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from podshed.errors import PodshedError
-from podshed.functions.broker.settings import Settings, read_settings
+from podshed.functions.broker.settings import Settings
 from podshed.functions.broker.sockets import listening
 from podshed.functions.protocol import wire
 
 
 @contextmanager
-def embedded_broker(folder: Path, settings: Settings | None, *, expects_calls: bool) -> Iterator[str]:
+def embedded_broker(folder: Path, settings: Settings, *, expects_calls: bool) -> Iterator[str]:
     """Yields the path of its socket. On leaving, its pods have been deleted.
 
     Its imports are slow, so they wait for the first call, unless one is expected.
     """
-    settings = settings or read_settings({}, lasting=False)
     path = folder / "broker"
     stop, stopped = socket.socketpair()
     with listening(path) as listener, stop, stopped:

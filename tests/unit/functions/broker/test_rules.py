@@ -5,11 +5,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from podshed.cli.broker_options import LastingBrokerFlags, parse_settings
 from podshed.errors import PodshedError
 from podshed.functions.broker.plan import admit
 from podshed.functions.broker.requests import CallRequest, MountRequest, Variable
 from podshed.functions.broker.rules import choose_user, parse_user
-from podshed.functions.broker.settings import read_settings
 from podshed.oci.references import matches, parse_reference
 
 DIGEST = "sha256:" + "a" * 64
@@ -26,7 +26,7 @@ TOKEN = Variable("TOKEN", None, bare=True)
 @pytest.fixture
 def settings(tmp_path):
     (tmp_path / "config").write_text(CONFIG)
-    return read_settings({"config": tmp_path / "config"}, lasting=True)
+    return parse_settings(LastingBrokerFlags, f"--config={tmp_path / 'config'}")
 
 
 def folder(source, target="/in"):
@@ -75,9 +75,9 @@ def test_a_lasting_broker_admits_only_what_its_rules_allow(settings, fields, pro
 )
 def test_by_default_only_a_commands_own_broker_is_as_open_as_docker(fields):
     call = CallRequest("fn", **fields)
-    assert admit(call, None, read_settings({}, lasting=False))
+    assert admit(call, None, parse_settings())
     with pytest.raises(PodshedError):
-        admit(call, None, read_settings({}, lasting=True))
+        admit(call, None, parse_settings(LastingBrokerFlags))
 
 
 @pytest.mark.parametrize(

@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from podshed.cli.broker_options import LastingBrokerFlags, parse_settings
 from podshed.errors import PodshedError
 from podshed.functions.broker.config_file import ConfigFile
-from podshed.functions.broker.settings import read_settings
 from podshed.yamltext.decoder import MAX_SETTINGS_BYTES, decode
 
 EXAMPLE = Path(__file__).parents[4] / "examples" / "functions" / "broker.yaml"
@@ -21,7 +21,7 @@ def test_a_flag_beats_its_variable_which_beats_the_file_and_a_project_beats_all(
     monkeypatch.setenv("PODSHED_FUNCTION_TIMEOUT", "1m30s")
     monkeypatch.setenv("PODSHED_FUNCTION_MEMORY", "1Gi")
     monkeypatch.setenv("PODSHED_ALLOW_IMAGE", "a,b c")
-    settings = read_settings({"config": EXAMPLE, "memory": "2Gi", "allow_network": False}, lasting=True)
+    settings = parse_settings(LastingBrokerFlags, f"--config={EXAMPLE}", "--memory=2Gi", "--no-allow-network")
     assert (settings.timeout, settings.memory) == (90, "2Gi")
     assert settings.allowed(None).images == ("a", "b", "c")
     assert (settings.allowed("shop").network, settings.allowed("platform").network) == (False, True)
@@ -30,11 +30,23 @@ def test_a_flag_beats_its_variable_which_beats_the_file_and_a_project_beats_all(
 
 @pytest.mark.parametrize(
     ("flag", "value"),
-    [("timeout", "5"), ("timeout", "0s"), ("memory", "512"), ("max_pods", "0"), ("allow_root", "perhaps")],
+    [("timeout", "5"), ("timeout", "0s"), ("memory", "512"), ("max-pods", "0")],
 )
 def test_a_bad_value_names_its_flag_and_variable(flag, value):
-    with pytest.raises(PodshedError, match=rf"--{flag.replace('_', '-')} \(PODSHED_\w+\) takes .*{value}"):
-        read_settings({flag: value}, lasting=True)
+    with pytest.raises(PodshedError, match=rf"--{flag} \(PODSHED_\w+\) takes .*{value}"):
+        parse_settings(LastingBrokerFlags, f"--{flag}={value}")
+
+
+def test_a_switch_that_is_neither_on_nor_off_names_its_flag_and_variable(monkeypatch):
+    monkeypatch.setenv("PODSHED_ALLOW_ROOT", "perhaps")
+    with pytest.raises(PodshedError, match=r"--allow-root.*PODSHED_ALLOW_ROOT.*perhaps"):
+        parse_settings()
+
+
+@pytest.mark.parametrize(("value", "images"), [("", ("*",)), (",", ()), (" ", ())])
+def test_a_list_with_no_entries_allows_nothing_unless_its_variable_is_empty(value, images, monkeypatch):
+    monkeypatch.setenv("PODSHED_ALLOW_IMAGE", value)
+    assert parse_settings().allowed(None).images == images
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
@@ -77,10 +89,10 @@ def test_any_text_is_a_config_or_an_error(text):
 
 
 @given(
-    st.sampled_from(["timeout", "idle", "max_pods", "spares", "cpu", "memory", "allow_root", "warm"]),
+    st.sampled_from(["timeout", "idle", "max-pods", "spares", "cpu", "memory", "warm"]),
     st.text("019.,-msMi ²\n", max_size=6),
 )
 def test_any_value_of_a_flag_gives_usable_settings_or_an_error(flag, value):
     with suppress(PodshedError):
-        settings = read_settings({flag: value}, lasting=True)
+        settings = parse_settings(LastingBrokerFlags, f"--{flag}={value}")
         assert min(settings.timeout, settings.idle, settings.max_pods) > 0
