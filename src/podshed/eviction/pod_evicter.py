@@ -68,7 +68,7 @@ class PodEvicter:
 
     async def attend(self, context: ReconcileContext) -> datetime | None:
         """Store the pod's marks, evict it if it is time, and say when to look again."""
-        earlier_words = context.marks.blocked
+        earlier = Blocked(context.marks.state.blocked_by, context.marks.blocked)
         context.due = due = due_of(context.pod.metadata, context.marks, context.policy)
         context.marks = replace(context.marks, evict_at=due.at if due else None)
         blocked = None
@@ -84,11 +84,11 @@ class PodEvicter:
             self._give_way(context.key, blocked)
         if blocked and blocked.cause == "turn" and context.marks.state.refused_since:
             # The refusal is the news, not the wait to retry. A dip in its count would restart the alert.
-            blocked = replace(blocked, words=earlier_words)
+            blocked = replace(earlier, until=blocked.until)
         else:
             self._reporter.count(context.key, (due, blocked) if due and blocked else None)
-        await context.store(replace(context.marks, blocked=blocked.words if blocked else ""))
-        if blocked and blocked.words != earlier_words:
+        await context.store(_with_blocked(context.marks, blocked))
+        if blocked and blocked.words != earlier.words:
             self._reporter.blocked(context.pod.metadata, blocked)
         coming = due.at if due and due.at > context.now else None
         return min(filter(None, (coming, blocked.until if blocked else None)), default=None)
@@ -119,10 +119,11 @@ class PodEvicter:
 
     def _what_stops(self, context: ReconcileContext, due: Due) -> Blocked | None:
         facts = (context.pod, context.marks, due, context.workload, context.now)
-        if kept := why_kept(*facts):
-            return kept
-        if (held := is_held(*facts)) and held.until:
+        kept = why_kept(*facts)
+        if (held := kept or is_held(*facts)) and held.until:
             context.marks = replace(context.marks, evict_at=max(due.at, held.until))
+        if kept:
+            return kept
         return (held or self._paused(context.now) or is_dry_run(due)) if due.at <= context.now else None
 
     async def _shed_keystone(self, context: ReconcileContext, due: Due) -> Blocked | None:
@@ -181,9 +182,7 @@ class PodEvicter:
         self._surges.use(context.key, context.now)
         surge = surge_of(context.pod.metadata, workload.top, context.now)
         waiting = _surging(surge, context.now)
-        context.marks = replace(
-            context.marks.with_state(surge=surge, surge_failed=None), blocked=waiting.words
-        )
+        context.marks = _with_blocked(context.marks.with_state(surge=surge, surge_failed=None), waiting)
         await context.store(context.marks)
         self._reporter.surging(context.pod.metadata, workload)
         return waiting
@@ -197,7 +196,7 @@ class PodEvicter:
         if context.now < surge.started + patience + workload.min_ready or not workload.takes_back:
             return _surging(surge, context.now)
         failure = _surge_failed(patience, context.now + max(patience, _SHORTEST_SURGE_BREAK))
-        context.marks = replace(context.marks.with_state(surge_failed=context.now), blocked=failure.words)
+        context.marks = _with_blocked(context.marks.with_state(surge_failed=context.now), failure)
         await self._undo_surge(context, "its replacement did not become ready")
         return failure
 
@@ -237,7 +236,7 @@ class PodEvicter:
     async def _evict(self, context: ReconcileContext, due: Due, *, forced: bool) -> Blocked | None:
         # This write fails if a session has opened since the pod was read; after it, none can open.
         claimed_until = datetime.now(UTC) + _CLAIM
-        await context.store(replace(context.marks, blocked="").with_state(claimed_until=claimed_until))
+        await context.store(_with_blocked(context.marks, None).with_state(claimed_until=claimed_until))
         # A recorder that was refused notes its session elsewhere, and then looks for this claim.
         if due.source != "keystone" and await self._has_deferred_session(context.pod.metadata):
             return Blocked("session", "a session has yet to be recorded", context.now + _SHORTEST_POLL)
@@ -261,6 +260,10 @@ class PodEvicter:
             words = f"{blocked.words}; the pod will be deleted at {format_time(limit)}"
             return Blocked(blocked.cause, words, min(retry, limit))
         return replace(blocked, until=retry)
+
+
+def _with_blocked(marks: Marks, blocked: Blocked | None) -> Marks:
+    return marks.with_blocked(blocked.cause, blocked.words) if blocked else marks.with_blocked("", "")
 
 
 async def _store_nothing(_: Marks) -> None:

@@ -5,8 +5,8 @@ from datetime import datetime, timedelta
 from typing import Literal
 
 from podshed.kube.objects import Metadata
+from podshed.marks.argocd import is_terminal
 from podshed.marks.pod import Marks
-from podshed.marks.records import Session
 from podshed.policy.match import Request
 from podshed.policy.rules import Keep, Policy, Terms
 
@@ -60,7 +60,7 @@ def due_of(metadata: Metadata, marks: Marks, policy: Policy) -> Due | None:
     if not times:
         return None
     times += (
-        each.ended + _BETWEEN_SHELLS for each in marks.sessions.values() if each.ended and _is_terminal(each)
+        each.ended + _BETWEEN_SHELLS for each in marks.sessions.values() if each.ended and is_terminal(each)
     )
     return _combine(
         [*by_sessions, pod_terms] if tainted else by_sessions,
@@ -82,10 +82,6 @@ def _combine(causes: list[Terms], at: datetime, source: Literal["session", "tain
         force_after=min(limits, default=None),
         dry_run=all(terms.dry_run for terms in causes),
     )
-
-
-def _is_terminal(session: Session) -> bool:
-    return bool(session.on_behalf_of) or session.user.endswith((":argocd-server", ":argocd-manager"))
 
 
 def _evicting_rules(marks: Marks) -> set[str]:

@@ -24,9 +24,3 @@ CREATED_BY = "podshed.dev/created-by"
 # Other projects' keys.
 TEMPLATE_HASH_LABEL = "pod-template-hash"
 DO_NOT_DISRUPT = "karpenter.sh/do-not-disrupt"
-INSTANCE_LABEL = "app.kubernetes.io/instance"
-# Argo CD may track by that label, and then prunes a pod that has it and no owner, as one in a surge does.
-ARGOCD_SHIELD = {
-    "argocd.argoproj.io/compare-options": "IgnoreExtraneous",
-    "argocd.argoproj.io/sync-options": "Prune=false",
-}

@@ -10,6 +10,7 @@ import msgspec
 from podshed.inputs.times import format_time, parse_time
 from podshed.kube.objects import Metadata, Owner
 from podshed.marks import keys
+from podshed.marks.argocd import ARGOCD_SHIELD, INSTANCE_LABEL
 from podshed.marks.records import Origin, Session, State, Surge, Unended
 
 RecordT = TypeVar("RecordT", Session, State)
@@ -59,6 +60,10 @@ class Marks:
     def with_state(self, **changes: object) -> "Marks":
         return replace(self, state=msgspec.structs.replace(self.state, **changes))
 
+    def with_blocked(self, cause: str, words: str) -> "Marks":
+        """People read the words, and programs the cause. Both are empty if nothing blocks the pod."""
+        return replace(self.with_state(blocked_by=cause), blocked=words)
+
     def with_session(self, session_id: str, session: Session) -> "Marks":
         return replace(self, sessions={**self.sessions, session_id: session})
 
@@ -79,8 +84,8 @@ def asks_not_to_be_disrupted(metadata: Metadata) -> bool:
 
 
 def surge_of(metadata: Metadata, deployment: Owner, now: datetime) -> Surge:
-    may_be_pruned = keys.INSTANCE_LABEL in metadata.labels
-    shield = tuple(key for key in keys.ARGOCD_SHIELD if may_be_pruned and key not in metadata.annotations)
+    may_be_pruned = INSTANCE_LABEL in metadata.labels
+    shield = tuple(key for key in ARGOCD_SHIELD if may_be_pruned and key not in metadata.annotations)
     return Surge(metadata.labels[keys.TEMPLATE_HASH_LABEL], deployment, now, shield)
 
 
@@ -164,7 +169,7 @@ def _annotations(metadata: Metadata, present: Marks, wanted: Marks) -> dict[str,
 
 def _shield(marks: Marks) -> dict[str, str]:
     surge = marks.state.surge
-    return {key: value for key, value in keys.ARGOCD_SHIELD.items() if surge and key in surge.shield}
+    return {key: value for key, value in ARGOCD_SHIELD.items() if surge and key in surge.shield}
 
 
 def _difference(present: Mapping[str, str], wanted: Mapping[str, str | None]) -> dict[str, str | None]:

@@ -115,4 +115,5 @@ class State(Record, frozen=True):
     surge_failed: Time | None = None
     keystone: KeystoneExit | None = None
     cleared: Time | None = None  # a keystone's exit before this no longer counts
+    blocked_by: str = ""  # the cause behind the words in `blocked`
     kubelet_error: str = ""  # why the end of open sessions can't be learnt from the node

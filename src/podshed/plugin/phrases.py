@@ -68,7 +68,7 @@ def _fate(report: PodReport, now: datetime) -> str:
         held = f"held by {report.hold.by or 'somebody'}"
         if due is None:
             return f"{held} for {left(report.hold.until, now)}"
-        if due > now and (not report.blocked or report.blocked.startswith("held")):
+        if due > now and (not report.blocked or report.blocked_by == "hold"):
             capped = due < datetime.fromisoformat(report.hold.until)
             return f"{held}; goes in {roughly(due - now)}" + (", at maxHold" if capped else "")
     if report.blocked:

@@ -1,5 +1,6 @@
 """What `status` knows about a pod, from the pod alone. These records are public, as `-o json`."""
 
+from collections.abc import Iterable
 from datetime import datetime
 from typing import Literal, TypeAlias
 
@@ -7,7 +8,7 @@ import msgspec
 
 from podshed.inputs.times import format_time
 from podshed.keystone.finish_with import problems
-from podshed.kube.objects import Pod
+from podshed.kube.objects import Json, Pod
 from podshed.marks.pod import Marks, read_marks
 from podshed.marks.records import Session, Summary
 from podshed.policy.pause import Pause
@@ -75,6 +76,7 @@ class PodReport(Report, frozen=True):
     hold: PauseReport | None
     evict_at: str | None
     blocked: str | None
+    blocked_by: str | None  # not public
     waiting_for: str | None
     problem: str | None
     sessions: tuple[SessionReport, ...]
@@ -104,11 +106,19 @@ def report_pod(pod: Pod, now: datetime) -> PodReport:
         hold=PauseReport(format_time(hold.until), hold.by, hold.reason) if hold else None,
         evict_at=format_time(marks.evict_at) if marks.evict_at else None,
         blocked=marks.blocked or None,
+        blocked_by=marks.state.blocked_by or None,
         waiting_for=_waiting_for(pod, marks),
         problem=problem,
         sessions=tuple(_report_session(*item) for item in ordered),
         older_sessions=_report_older(marks.state.summary),
     )
+
+
+def published(reports: Iterable[PodReport]) -> list[Json]:
+    return [
+        {key: value for key, value in msgspec.to_builtins(each).items() if key != "blockedBy"}
+        for each in reports
+    ]
 
 
 def is_listed(report: PodReport) -> bool:

@@ -15,7 +15,7 @@ from podshed.marks.keys import LABELS
 from podshed.plugin.flags import Choice
 from podshed.plugin.home import find_home, visible_deferred_sessions, visible_pause
 from podshed.plugin.output import print_json, warn
-from podshed.plugin.reports import PauseReport, report_pause
+from podshed.plugin.reports import PauseReport, published, report_pause
 from podshed.plugin.selection import namespace_of, no_such_pod, place_of
 from podshed.plugin.terminal import Screen
 from podshed.plugin.tracker import Tracker
@@ -44,7 +44,7 @@ async def show_status(client: Client, choice: Choice, home: str, *, as_json: boo
     now = datetime.now(UTC)
     reports = tracker.changes(now)
     if as_json:
-        print_json({"pause": pause, "pods": reports})
+        print_json({"pause": pause, "pods": published(reports)})
         return
     screen = Screen.of_stdout()
     show_pause(screen, pause, now)
@@ -126,7 +126,7 @@ async def _print_changes(client: Client, choice: Choice, home: str, tracker: Tra
         reports = tracker.changes(now)
         if as_json:
             if is_first or reports or pause != earlier:
-                print_json({"pause": pause, "pods": reports}, one_line=True)
+                print_json({"pause": pause, "pods": published(reports)}, one_line=True)
         else:
             if pause != earlier:
                 show_pause(screen, pause, now)

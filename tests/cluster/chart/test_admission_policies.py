@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from podshed.marks.keys import ARGOCD_SHIELD
+from podshed.marks.argocd import ARGOCD_SHIELD
 from tests.cluster.harness import annotations, build, labels, sessions, wait_until
 
 EDITOR, ADMIN = "editor", "marks-admin"

@@ -10,7 +10,7 @@ from podshed.kube.watch import Changed, Listed, Removed
 from podshed.plugin.flags import Choice
 from podshed.plugin.output import print_json
 from podshed.plugin.phrases import what_next
-from podshed.plugin.reports import is_listed, report_pod
+from podshed.plugin.reports import is_listed, published, report_pod
 from podshed.plugin.status import selectors
 from podshed.plugin.terminal import Cell, Screen
 from podshed.plugin.tracker import Tracker
@@ -18,6 +18,10 @@ from podshed.plugin.views import PodTable, show_pod
 from tests.unit.plugin.pods import NOW, at, ended, hold, pod, session
 
 SUMMARY = {"count": 70, "firstStarted": at(-180), "users": ["early"], "evictingRules": [""]}
+
+
+def blocked_while_held(cause, words):
+    return pod(taint="evict", evict_at=at(60), blocked=words, state={"blockedBy": cause}, **hold())
 
 
 @pytest.mark.parametrize(
@@ -45,6 +49,8 @@ SUMMARY = {"count": 70, "firstStarted": at(-180), "users": ["early"], "evictingR
         (pod(taint="evict", evict_at=at(60), **hold()), "held", "held by first; goes in 1h"),
         (pod(taint="evict", evict_at=at(20), **hold()), "held", "held by first; goes in 20m, at maxHold"),
         (pod(taint="evict", evict_at=at(20), blocked="bare", **hold()), "held", "bare"),
+        (blocked_while_held("hold", "in any words"), "held", "held by first; goes in 1h"),
+        (blocked_while_held("kept", "held-up jobs stay"), "held", "held-up jobs stay"),
         (pod(taint="evict", evict_at=at(1), **hold(-1)), "tainted", "goes in 1m"),
         (pod(taint="evict", state={"claimedUntil": at(1)}), "replacing", "being replaced"),
         (pod(session(), metadata={"deletionTimestamp": at(1)}), "terminating", "shutting down"),
@@ -68,7 +74,7 @@ def test_every_listing_has_a_selector():
 
 def test_the_json_keeps_its_published_shape(capsys):
     target = pod(ended(), taint="evict", reason="\x9b", evict_at=at(60), state={"summary": SUMMARY}, **hold())
-    print_json(report_pod(target, NOW))
+    print_json(*published([report_pod(target, NOW)]))
     text = capsys.readouterr().out
     assert text.isascii()
     assert json.loads(text) == {

@@ -16,13 +16,6 @@ WINDOW = timedelta(seconds=20)
 SKEW = timedelta(seconds=2)
 
 
-def default_accounts(argocd_namespace: str) -> tuple[str, ...]:
-    return (
-        f"system:serviceaccount:{argocd_namespace}:argocd-server",
-        "system:serviceaccount:kube-system:argocd-manager",
-    )
-
-
 def is_argocd(user: str, accounts: Iterable[str]) -> bool:
     return any(fnmatchcase(user, account) for account in accounts)
 

@@ -11,8 +11,9 @@ from cachetools import FIFOCache
 
 from podshed.kube.client import Client
 from podshed.kube.workqueue import WorkQueue
+from podshed.marks.argocd import default_accounts
 from podshed.service.tasks import together
-from podshed.sessions.argocd.attribution import attribute, default_accounts
+from podshed.sessions.argocd.attribution import attribute
 from podshed.sessions.argocd.lines import Terminal, read_terminal
 from podshed.sessions.argocd.server_logs import ServerLogs
 from podshed.sessions.writer import MarkWriter

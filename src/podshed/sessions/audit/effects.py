@@ -56,7 +56,7 @@ def _has_debug_container(pod: Pod, session: Session) -> bool:
 def _take_back(marks: Marks, session_id: str) -> Marks:
     marks = marks.without_session(session_id)
     # The evicter doesn't watch an unmarked pod, so it wouldn't tidy up.
-    return marks if marks.marked else replace(marks, evict_at=None, blocked="")
+    return marks if marks.marked else replace(marks.with_blocked("", ""), evict_at=None)
 
 
 def _record_missed(event: AuditEvent, pod: Pod, marks: Marks, given: Circumstances) -> Marks:

@@ -7,7 +7,7 @@ import aiohttp
 import pytest
 
 from devtools.layout import ARGOCD_NAMESPACE
-from podshed.marks.keys import INSTANCE_LABEL
+from podshed.marks.argocd import INSTANCE_LABEL
 from tests.cluster.harness import Cluster, build, evictions, holds_for, name_of, wait_until
 from tests.cluster.render.argocd.running import ArgoCD
 from tests.cluster.sessions.audit.steps import ARGOCD_USER, recorded

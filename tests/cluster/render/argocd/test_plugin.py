@@ -7,7 +7,7 @@ from urllib.parse import quote
 import pytest
 import yaml
 
-from podshed.marks.keys import INSTANCE_LABEL
+from podshed.marks.argocd import INSTANCE_LABEL
 from tests.cluster.harness import REGISTRY, labels, name_of
 from tests.cluster.render.argocd import patching
 from tests.cluster.render.argocd.manifests import REPO_SERVER

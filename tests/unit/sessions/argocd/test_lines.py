@@ -5,9 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from podshed.marks.argocd import default_accounts
 from podshed.marks.pod import Marks
 from podshed.marks.records import Session, State
-from podshed.sessions.argocd.attribution import attribute, default_accounts
+from podshed.sessions.argocd.attribution import attribute
 from podshed.sessions.argocd.lines import LINE_BYTES, NOBODY, Lines, Terminal, read_terminal
 
 AT = datetime(2030, 1, 1, tzinfo=UTC)
