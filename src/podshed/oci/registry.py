@@ -6,7 +6,6 @@ import asyncio
 import hashlib
 import math
 import re
-import time
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
@@ -102,14 +101,14 @@ class Repository:
 
     async def _read(self, method: str, path: str, patient: bool = True) -> _Answer:
         """If `patient`, a short `Retry-After` is waited out. Until one has passed, no call sends anything."""
-        deadline, retries = time.monotonic() + _PATIENCE_SECONDS * patient, 0
+        deadline, retries = _monotonic() + _PATIENCE_SECONDS * patient, 0
         while True:
             try:
-                if (left := self._throttled_until - time.monotonic()) > 0:
+                if (left := self._throttled_until - _monotonic()) > 0:
                     raise _Throttled(self._throttled_with, left)
                 return await self._signed_in(method, path)
             except _Throttled as error:
-                if (wait := next_wait(error.seconds, retries, deadline - time.monotonic())) is None:
+                if (wait := next_wait(error.seconds, retries, deadline - _monotonic())) is None:
                     raise
             await asyncio.sleep(wait)
             retries += 1
@@ -180,7 +179,7 @@ class Repository:
                 method, url, headers=headers, timeout=_TIMEOUT, middlewares=[through_proxy], **options
             ) as response:
                 if (asked := retry_after(response.status, response.headers, datetime.now(UTC))) is not None:
-                    self._throttled_until, self._throttled_with = time.monotonic() + asked, response.status
+                    self._throttled_until, self._throttled_with = _monotonic() + asked, response.status
                     raise _Throttled(response.status, asked)
                 if (body := await read_body(response, MAX_DOCUMENT_BYTES)) is None:
                     raise Unreadable(f"the registry sent more than {MAX_DOCUMENT_BYTES >> 20} MiB")
@@ -190,6 +189,10 @@ class Repository:
             raise Unreadable(f"can't reach the registry: {error}. {hint}") from error
         except (aiohttp.ClientError, TimeoutError, ValueError, BadProxy) as error:
             raise Unreadable(f"can't reach the registry: {cause_of(error)}") from error
+
+
+def _monotonic() -> float:
+    return asyncio.get_running_loop().time()
 
 
 def _basic(login: Login | None) -> str | None:

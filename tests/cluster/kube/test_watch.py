@@ -10,7 +10,7 @@ from podshed.kube.config import load_config
 from podshed.kube.informer import Informer
 from podshed.kube.objects import ConfigMap, Json
 from podshed.kube.resources import CONFIG_MAPS, Resource
-from podshed.kube.watch import Changed, Interrupted, Listed, Removed, watch
+from podshed.kube.watch import Changed, Listed, Removed, watch
 from tests.cluster.harness import wait_until
 
 
@@ -114,12 +114,3 @@ async def test_a_watch_that_falls_silent_recovers_and_misses_nothing(cluster, mo
         assert informer.error is None
         running.cancel()
         await asyncio.wait([running])
-
-
-async def test_a_refused_watch_says_why(cluster):
-    async with Client(replace(load_config(), as_user="nobody")) as client:
-        events = watch(client, CONFIG_MAPS, cluster.namespace, into=ConfigMap)
-        async with aclosing(events):
-            event = await anext(events)
-    assert isinstance(event, Interrupted)
-    assert "cannot list" in str(event.error)

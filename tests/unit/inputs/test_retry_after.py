@@ -1,7 +1,6 @@
 """Each client against a server that asks for a pause. Time is virtual."""
 
 import asyncio
-import time
 from contextlib import aclosing, asynccontextmanager
 from datetime import UTC, datetime, timedelta
 from itertools import pairwise
@@ -31,7 +30,7 @@ from podshed.sessions.audit import sender
 from tests.unit.inputs.authorities import issue
 from tests.unit.inputs.servers import DIGEST, serving
 
-virtual = pytest.mark.usefixtures("clock")
+virtual = pytest.mark.usefixtures("network_clock")
 NOW = datetime(2030, 1, 1, tzinfo=UTC)
 FINE = {"metadata": {"name": "web", "resourceVersion": "1"}, "status": {"userInfo": {"username": "me"}}}
 
@@ -48,7 +47,7 @@ class Script:
         self.answers, self.times, self.requests = list(answers), [], asyncio.Queue()
 
     async def answer(self, request):
-        self.times.append(time.monotonic())
+        self.times.append(asyncio.get_running_loop().time())
         self.requests.put_nowait(request)
         scripted = self.answers.pop(0) if self.answers else None
         fine = web.json_response(FINE, headers={"Docker-Content-Digest": DIGEST})

@@ -4,6 +4,7 @@ import asyncio
 import json
 import socket
 
+import pytest
 from aiohttp import web
 from aiohttp.test_utils import TestServer
 
@@ -35,6 +36,7 @@ async def test_a_webhook_takes_a_review_up_to_its_limit_and_refuses_one_byte_mor
         assert await status_of(server.port, f"{post}Transfer-Encoding: chunked", unfinished) == 413
 
 
+@pytest.mark.usefixtures("network_clock")  # the server lingers before it shuts down
 async def test_the_probes_wait_for_no_body():
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]

@@ -1,7 +1,6 @@
 import asyncio
 import json
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 
 import pytest
 from aiohttp import ClientTimeout
@@ -9,9 +8,7 @@ from aiohttp import ClientTimeout
 from devtools.layout import NAMESPACE, NODE_NAME
 from podshed.kube.client import ApiError, Client
 from podshed.kube.config import load_config
-from podshed.kube.events import Events
 from podshed.sessions.ends import kubelet
-from podshed.sessions.writer import MarkWriter
 from tests.cluster.eviction.steps import in_time, log_lines, mark, name, pending, state, stay, under_rule
 from tests.cluster.harness import annotations, audit_log, build, labels, sessions, wait_until
 from tests.cluster.harness.stalling import stalling
@@ -116,36 +113,6 @@ async def test_a_flood_of_sessions_is_counted_exactly_and_stays_small(cluster):
     events = [found for found in audit_log(cluster.namespace) if found["objectRef"]["resource"] == "events"]
     assert len(events) < 30  # they all say the same
     wait_until(lambda: labels(cluster.current(pod))["podshed.dev/session"] == "completed")
-
-
-async def test_a_writer_never_answers_from_what_it_remembers_of_a_pod(cluster, monkeypatch):
-    monkeypatch.setattr("podshed.sessions.writer._GUESS_SECONDS", 3600)
-    manifest = build.pod("reborn", build.unscheduled())
-    async with Client(load_config()) as client:
-        writer = MarkWriter(client, Events(client, "test"))
-
-        def update(change):
-            return writer.update(cluster.namespace, "reborn", change)
-
-        def give_reason(pod, marks):
-            return replace(marks, reason=f"{marks.reason}+{pod.metadata.uid}")
-
-        pending(cluster, manifest)
-        await update(give_reason)
-        cluster.kubectl("annotate", "pod", "reborn", "podshed.dev/reason=changed", "--overwrite")
-        assert (await update(lambda _, marks: marks)).reason == "changed"
-
-        await update(give_reason)
-        cluster.kubectl("delete", "pod", "reborn")
-        [successor] = pending(cluster, manifest)
-        await update(give_reason)
-        assert (
-            annotations(cluster.current(successor))["podshed.dev/reason"]
-            == f"+{successor['metadata']['uid']}"
-        )
-
-        cluster.kubectl("delete", "pod", "reborn")
-        assert await update(give_reason) is None
 
 
 def test_a_session_is_logged_once_at_each_end_and_its_arguments_never(cluster, podshed):

@@ -1,0 +1,64 @@
+import pytest
+
+from podshed.kube.events import Events
+from podshed.kube.objects import Owner
+from podshed.service.tasks import in_background
+from tests.unit.fake_client import CUT, refusal
+
+POD = Owner("v1", "Pod", "web", "1")
+
+
+@pytest.fixture
+async def events(client, clock):
+    events = Events(client, "test", clock)
+    async with in_background([events.run()]):
+        yield events
+
+
+def messages(client):
+    return [event["message"] for event in client.all("events")]
+
+
+async def test_an_event_is_dated_by_the_clock_and_its_text_is_bounded_and_harmless(client, clock, events):
+    await clock.advance(90)
+    events.emit(
+        "shop", Owner("v1", "Pod", "a" * 199 + "-b", "1"), "Why", "\x1b[2J" + "x" * 2000, warning=True
+    )
+    [event] = await clock.until(lambda: client.all("events"))
+    assert (event["type"], event["lastTimestamp"]) == ("Warning", "2030-01-01T00:01:30Z")
+    assert event["message"] == "\\x1b[2J".ljust(1000, "x")
+    assert event["metadata"]["name"].startswith("a" * 199 + ".")
+
+
+async def test_the_same_words_make_one_event_and_are_sent_again_only_after_a_minute(client, clock, events):
+    for seconds, requests in [(30, 1), (31, 1), (30, 2), (1, 2)]:
+        events.emit("shop", POD, "Why", "words")
+        await clock.advance(seconds)
+        assert len(client.sent("create")) == requests
+    assert messages(client) == ["words"]
+
+
+@pytest.mark.parametrize("error", [CUT, refusal(403)])
+async def test_a_failed_event_holds_up_no_other_and_may_be_said_again(client, clock, events, error):
+    client.fail("create", error)
+    for words in ("first", "second", "first"):
+        events.emit("shop", POD, "Why", words)
+    await clock.advance()
+    assert messages(client) == ["second", "first"]
+
+
+async def test_the_backlog_is_bounded(client, clock, events):
+    for number in range(1100):
+        events.emit("shop", POD, "Why", str(number))
+    await clock.advance(60)
+    assert messages(client) == [str(number) for number in range(1000)]
+
+
+@pytest.mark.parametrize(("hanging", "stored"), [(0, ["last"]), (1, [])])
+async def test_on_shutdown_the_backlog_gets_a_second(client, clock, hanging, stored):
+    events = Events(client, "test", clock)
+    client.fail("create", None, times=hanging)
+    async with in_background([events.run()]):
+        await clock.advance()
+        events.emit("shop", POD, "Why", "last")
+    assert (messages(client), clock.monotonic() < 1.1) == (stored, True)
