@@ -1,4 +1,4 @@
-"""What ./dev test runs, in order."""
+"""What ./dev check and ./dev test run, in order."""
 
 import os
 import sys
@@ -17,7 +17,6 @@ _STATIC = [
     ["lint-imports"],
 ]
 _UNIT = ["pytest", "-q", "-n", "2", "tests", "--ignore=tests/cluster"]
-WITHOUT_CLUSTER = [*_STATIC, _UNIT]
 # A file's tests stay on one worker, so they can share its pods.
 _SIDE_BY_SIDE = ["pytest", "-q", "tests/cluster", "-m", "not exclusive", "-n", "4", "--dist=loadfile"]
 
@@ -25,6 +24,12 @@ _SIDE_BY_SIDE = ["pytest", "-q", "tests/cluster", "-m", "not exclusive", "-n", "
 def run_all(commands: Sequence[Sequence[str]]) -> None:
     with Batch() as batch:
         for command in commands:
+            batch.run(command)
+
+
+def run_without_cluster() -> None:
+    with Batch() as batch, batch.meanwhile(_UNIT):  # mypy leaves a core idle
+        for command in _STATIC:
             batch.run(command)
 
 

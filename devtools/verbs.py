@@ -26,8 +26,7 @@ def up(
     for_tests: bool = True,
 ) -> None:
     """Afterwards this process is on the cluster's network."""
-    # As pip does for a wheel. Where Python may write no bytecode, each command would compile podshed anew.
-    compileall.compile_dir(CHECKOUT / "src", quiet=2)
+    _compile_source()
     _become_root()
     os.umask(0o022)  # files end up in images, which other users run
 
@@ -92,11 +91,19 @@ def down(*, purge: bool) -> None:
             shutil.rmtree(image.STORAGE, ignore_errors=True)
 
 
+def check() -> None:
+    _compile_source()
+    checks.run_without_cluster()
+
+
 def test(arguments: list[str]) -> None:
     if obstacle := _cluster_obstacle():
         if os.environ.get("CI"):
             raise DevError(f"can't run the cluster tests, and CI may not leave them out: {obstacle}")
-        checks.run_all([["pytest", *arguments]] if arguments else checks.WITHOUT_CLUSTER)
+        if arguments:
+            checks.run_all([["pytest", *arguments]])
+        else:
+            check()
         say(f"left out the cluster tests: {obstacle}")
     elif arguments:
         if may_reach_cluster_tests(arguments):
@@ -136,6 +143,11 @@ def may_reach_cluster_tests(arguments: list[str]) -> bool:
     return not paths or any(path.is_relative_to(tests) or tests.is_relative_to(path) for path in paths)
 
 
+def _compile_source() -> None:
+    """As pip does for a wheel. Where Python may write no bytecode, each command would compile it anew."""
+    compileall.compile_dir(CHECKOUT / "src", quiet=2)
+
+
 def _cluster_obstacle() -> str | None:
     if sys.platform != "linux":
         return "they need Linux"
@@ -171,6 +183,7 @@ def _parser() -> argparse.ArgumentParser:
     verbs = parser.add_subparsers(dest="verb", required=True, metavar="VERB")
     show = verbs.add_parser("demo", help="show podshed at work on the local cluster")
     show.add_argument("part", nargs="?", default="sessions", choices=demo.PARTS)
+    verbs.add_parser("check", help="lint, types and unit tests, with no cluster and no root")
     verbs.add_parser("test", help="lint, types, unit and cluster tests; or pytest with the arguments given")
     start = verbs.add_parser("up", help="start the cluster, build the image and install the chart")
     start.add_argument("--audit", action="store_true", help="feed the recorder the API server's audit events")
@@ -215,6 +228,8 @@ def main() -> None:
                     audit=options.audit,
                     cluster_only=options.cluster_only,
                 )
+            case "check":
+                check()
             case "fetch":
                 fetch()
             case "vm":

@@ -1,6 +1,6 @@
 import pytest
 
-from devtools import checks, cluster
+from devtools import checks, cluster, verbs
 from devtools.shell import DevError
 
 STAGES = ["mypy", "unit", "side-by-side", "exclusive", "twin"]
@@ -41,6 +41,16 @@ def test_a_run_without_a_failure_goes_through_every_stage(stages_run):
     started = []
     checks.run_everything(start_cluster=lambda: started.append(True))
     assert (started, stages_run()) == ([True], STAGES)
+
+
+@pytest.mark.parametrize("failing", STAGES[:2])
+def test_a_check_needs_no_root_and_shows_all_that_is_wrong(failing, stages_run, monkeypatch):
+    monkeypatch.setattr("os.geteuid", lambda: 1000)
+    monkeypatch.setattr("sys.argv", ["dev", "check"])
+    monkeypatch.setenv("FAILING", failing)
+    with pytest.raises(SystemExit, match=r"\Adev: failed:\n.*\Z"):
+        verbs.main()
+    assert stages_run() == STAGES[:2]
 
 
 def test_the_second_cluster_works_while_the_side_by_side_tests_run(stages_run, monkeypatch):

@@ -13,7 +13,7 @@ from devtools.shell import DevError
 @pytest.fixture
 def ran_on_a_mac(monkeypatch):
     commands = []
-    monkeypatch.setattr(checks, "run_all", commands.extend)
+    monkeypatch.setattr(checks, "run_without_cluster", lambda: commands.append("check"))
     monkeypatch.setattr(sys, "platform", "darwin")
     return commands
 
@@ -21,7 +21,7 @@ def ran_on_a_mac(monkeypatch):
 def test_without_linux_the_unit_tests_run_and_what_was_left_out_is_named(ran_on_a_mac, monkeypatch, capsys):
     monkeypatch.delenv("CI", raising=False)
     verbs.test([])
-    assert ran_on_a_mac == checks.WITHOUT_CLUSTER
+    assert ran_on_a_mac == ["check"]
     assert "left out the cluster tests: they need Linux" in capsys.readouterr().err
 
 
@@ -31,7 +31,7 @@ def test_without_root_or_sudo_the_unit_tests_run_too(ran_on_a_mac, monkeypatch, 
     monkeypatch.setattr(os, "geteuid", lambda: 1000)
     monkeypatch.setattr(shutil, "which", lambda program: program != "sudo")
     verbs.test([])
-    assert ran_on_a_mac == checks.WITHOUT_CLUSTER
+    assert ran_on_a_mac == ["check"]
     assert "they need root" in capsys.readouterr().err
 
 
