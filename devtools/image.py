@@ -55,8 +55,17 @@ def download_wheels() -> Path:
 def build(target: str = "podshed") -> str:
     """Return the reference of the working tree's image, whose tag is a hash of what went into it."""
     name = "podshed" if target == "podshed" else f"podshed-{target}"
+    return _build_and_push(name, target, CHECKOUT / "src")
+
+
+def build_earlier(source: Path) -> str:
+    """An earlier release's source on today's libraries, which needs no download and one new layer."""
+    return _build_and_push("podshed-earlier", "podshed", source)
+
+
+def _build_and_push(name: str, target: str, source: Path) -> str:
     with locks.only_one("images"), tempfile.TemporaryDirectory() as folder:
-        tagged = f"{name}:{_snapshot(Path(folder))}"
+        tagged = f"{name}:{_snapshot(Path(folder), source)}"
         reference = f"{REGISTRY}/{tagged}"
         if not registry.holds(reference):
             _build(target, Path(folder), f"localhost/{tagged}", os.environ["PATH"])
@@ -71,12 +80,12 @@ def build_ahead(path: str) -> None:
         _build("podshed", Path(folder), f"localhost/podshed:{_snapshot(Path(folder))}", path)
 
 
-def _snapshot(context: Path) -> str:
+def _snapshot(context: Path, source: Path = CHECKOUT / "src") -> str:
     """Copy before hashing, so that the tag is true even if a file is saved during the build."""
     for name in INPUTS:
         (context / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(CHECKOUT / name, context / name)
-    shutil.copytree(CHECKOUT / "src", context / "src", ignore=shutil.ignore_patterns("__pycache__", ".*"))
+    shutil.copytree(source, context / "src", ignore=shutil.ignore_patterns("__pycache__", ".*"))
     digest = hashlib.sha256(base_image.version().encode())
     for file in sorted(path for path in context.rglob("*") if path.is_file()):
         digest.update(bytes(file.relative_to(context)) + hashlib.sha256(file.read_bytes()).digest())

@@ -5,6 +5,7 @@ import json
 import shutil
 import subprocess
 from collections.abc import Callable, Mapping
+from pathlib import Path
 
 from devtools import audit_feed, hosts, milestones, objects
 from devtools.api import Object
@@ -58,11 +59,15 @@ def apply(values: Mapping[str, object] | None = None) -> None:
         namespace = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}
         kubectl("apply", "--filename=-", stdin=json.dumps(namespace))
     audit_feed.prepare()
-    upgrade = ["helm", "upgrade", "--install", RELEASE, str(CHART), "--namespace", NAMESPACE]
+    helm_upgrade(CHART, "--install", *value_flags(), "--values=-", stdin=overrides)
+    _APPLIED.write_text(digest.hexdigest() + _fingerprint())
+
+
+def helm_upgrade(chart: Path, *flags: str, stdin: str = "") -> None:
+    upgrade = ["helm", "upgrade", RELEASE, str(chart), "--namespace", NAMESPACE, *flags]
     if not run("helm", "version", "--short").startswith("v3."):
         upgrade.append("--force-conflicts")  # tests change the release by hand
-    past_timeouts(lambda: run(*upgrade, *value_flags(), "--values=-", stdin=overrides))
-    _APPLIED.write_text(digest.hexdigest() + _fingerprint())
+    past_timeouts(lambda: run(*upgrade, stdin=stdin))
 
 
 def past_timeouts(install: Callable[[], object], tries: int = 4) -> None:

@@ -1,6 +1,8 @@
 """What each release left in clusters, recorded from a real one. Add a folder per release; change none."""
 
 import json
+import subprocess
+import sys
 from datetime import timedelta
 from pathlib import Path
 
@@ -61,3 +63,13 @@ def test_the_first_releases_policy_means_what_it_did():
     assert policy.terms("velero-hooks").action == "ignore"
     assert policy.terms("short").max_hold == timedelta(seconds=8)
     assert policy.terms("dry").dry_run
+
+
+def test_a_shim_that_the_first_release_wrote_still_runs():
+    program = (
+        f"import sys; sys.path.append({str(FIXTURES.parents[1] / 'src')!a}); "
+        "from podshed.functions.standin import main; main(('/absent', 'shop', None, None))"
+    )
+    done = subprocess.run([sys.executable, "-I", "-S", "-c", program, "run", "fn"], capture_output=True)
+    assert done.returncode == 125
+    assert b"can't reach the broker at /absent" in done.stderr

@@ -17,8 +17,7 @@ NEVER_READY_AGAIN = build.container("main", readinessProbe=PROBE)
 
 @pytest.mark.lengthy
 def test_uninstalling_leaves_nothing_behind_and_plain_manifests_work(installation, cluster):
-    original = installation.get("secret", "podshed-tls")
-    try:
+    with installation.reinstalled_afterwards():
         uninstall_during_a_surge(cluster)
         backlog = cluster.new_namespace()
         leave_four_overdue(backlog)
@@ -33,11 +32,6 @@ def test_uninstalling_leaves_nothing_behind_and_plain_manifests_work(installatio
             assert_four_leave_at_40_a_minute(backlog)
         finally:
             run("kubectl", "delete", "--filename=-", "--ignore-not-found", stdin=manifests)
-    finally:
-        wait_until(lambda: not installation.get("namespace", "podshed-functions"), timeout=180)
-        # With its CA back, the API server's audit webhook needs no restart.
-        installation.upgrade(wait=False)
-        installation.patch("secret", "podshed-tls", {"data": original["data"]})
 
 
 @contextmanager

@@ -127,6 +127,27 @@ class Installation(Release):
         if wait:
             self.wait_ready()
 
+    @contextmanager
+    def reinstalled_afterwards(self):
+        """For a block that uninstalls the release."""
+        original = self.get("secret", "podshed-tls")
+        try:
+            yield
+        finally:
+            self.wait_for_namespace_to_go()
+            # With its CA back, the API server's audit webhook needs no restart.
+            self.upgrade(wait=False)
+            self.patch("secret", "podshed-tls", {"data": original["data"]})
+
+    def wait_for_namespace_to_go(self):
+        """Helm can't create the functions' namespace while the last one is terminating."""
+
+        def is_terminating():
+            namespace = self.get("namespace", "podshed-functions")
+            return namespace and "deletionTimestamp" in namespace["metadata"]
+
+        wait_until(lambda: not is_terminating(), timeout=180)
+
     def wait_ready(self):
         release.wait_until_rolled_out()
         if self.pods("evicter"):
