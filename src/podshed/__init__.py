@@ -1,3 +1,3 @@
-"""A pod is good for one use. No Python name in this package is public: see the README."""
+"""A pod is good for one use. The README says what is public."""
 
 __version__ = "0.1.0"
