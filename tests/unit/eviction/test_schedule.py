@@ -83,7 +83,7 @@ def test_holding_again_does_not_restart_max_hold():
 
 @pytest.mark.parametrize(("age", "kept"), [(timedelta(seconds=1), True), (timedelta(minutes=1), False)])
 def test_an_unknown_controllers_pod_that_was_tainted_from_birth_is_kept(age, kept):
-    owner = Owner("example.com/v1", "PodManager", "f", "u")
+    owner = Owner("example.com/v1", "Fleet", "f", "u")
     tainted = notice(METADATA, marks(taint="evict"), NOON)
     facts = tainted, replace(due(tainted), keep=frozenset()), Workload("custom", owner, owner), NOON
     assert (why_kept(pod(creationTimestamp=NOON - age), *facts) is not None) is kept
