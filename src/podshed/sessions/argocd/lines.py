@@ -16,7 +16,7 @@ LINE_BYTES = 16 * 1024
 NOBODY = "(anonymous)"  # Argo CD logs no name when its sign-in is off
 
 _MESSAGE = "terminal session starting"
-_PAIR = re.compile(r'([\w.-]++)=("(?:[^"\\]++|\\.)*+"|[^\s"]*+)(?: ++|\Z)')
+_PAIR = re.compile(r'([\w.-]++)=("(?>(?:[^"\\]++|\\.)*)"|[^\s"]*+)(?: ++|\Z)')
 _ESCAPE = re.compile(r"\\(x[0-9a-f]{2}|u[0-9a-f]{4}|U[0-9a-f]{8}|.)")
 _CONTROLS = dict(zip("abfnrtv", "\a\b\f\n\r\t\v", strict=True))
 

@@ -12,12 +12,13 @@ RECORD_CHARACTERS = 4 * 1024 * 1024
 # EventList; AKS and Firehose; Kinesis; CloudWatch's subscription and its query; Cloud Logging; Pub/Sub.
 LIST_KEYS = ("items", "records", "Records", "logEvents", "events", "entries", "receivedMessages")
 
-_STRING = r'"(?:[^"\\\n]++|\\.)*+"'
-_FLAT = rf'(?:{_STRING}|[\w.+-]++|[\[{{](?:[^"\[\]{{}}]++|{_STRING})*+[\]}}])'
+# Groups are made atomic, not possessive: Debian 12's Python 3.11.2 mismatches a possessive group.
+_STRING = r'"(?>(?:[^"\\\n]++|\\.)*)"'
+_FLAT = rf'(?:{_STRING}|[\w.+-]++|[\[{{](?>(?:[^"\[\]{{}}]++|{_STRING})*)[\]}}])'
 _MEMBER = rf"{_STRING}\s*+:\s*+{_FLAT}\s*+"
 _LIST_KEY = rf'"(?:{"|".join(LIST_KEYS)})"\s*+:\s*+\['
-_ENVELOPE_HEAD = re.compile(rf"\{{\s*+(?:(?!{_LIST_KEY}){_MEMBER},\s*+)*+{_LIST_KEY}")
-_ENVELOPE_TAIL = re.compile(rf"\]\s*+(?:,\s*+{_MEMBER})*+\}}")
+_ENVELOPE_HEAD = re.compile(rf"\{{\s*+(?>(?:(?!{_LIST_KEY}){_MEMBER},\s*+)*){_LIST_KEY}")
+_ENVELOPE_TAIL = re.compile(rf"\]\s*+(?>(?:,\s*+{_MEMBER})*)\}}")
 _TAIL_CHARACTERS = 64 * 1024
 
 _BLANKS = re.compile(r"[\s\ufeff]*")
