@@ -35,7 +35,7 @@ async def test_files_are_awaited_and_then_reloaded(tmp_path, monkeypatch):
         server = await asyncio.get_running_loop().create_server(
             asyncio.Protocol, "127.0.0.1", 0, ssl=kept.context
         )
-        await kept.registration.wait_until_synced()
+        await kept.webhooks.wait_until_synced()
         assert not kept.ready.is_set()
         for _ in range(2):
             await install_and_wait_until_served(server.sockets[0].getsockname()[1])
