@@ -7,8 +7,10 @@ from itertools import pairwise
 from tests.cluster.harness import annotations, build, holds_for, labels, wait_until
 from tests.cluster.harness.namespace import is_ready
 from tests.cluster.harness.node import evictions
+from tests.cluster.harness.stalling import stalling
 
 LINGER = 2
+PLAIN = build.deployment("web", strategy={"type": "Recreate"})
 GATED = build.spec(readinessGates=[{"conditionType": "example.com/ready"}])
 
 
@@ -75,6 +77,14 @@ def set_ready(cluster, pod, ready):
     patch = json.dumps({"status": {"conditions": [condition]}})
     cluster.kubectl("patch", "pod", name(pod), "--subresource=status", "-p", patch)
     wait_until(lambda: is_ready(cluster.current(pod)) == ready)
+
+
+def enter_at_the_last_moment(cluster, pod):
+    """Taint the pod, and open a shell while its eviction is being tried in a dry run."""
+    with stalling(cluster, "eviction", dry_run=True) as has_arrived:
+        taint(cluster, pod)
+        wait_until(has_arrived)
+        return cluster.open_session(pod)
 
 
 def start_surge(cluster, **fields):

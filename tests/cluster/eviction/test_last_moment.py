@@ -6,21 +6,16 @@ from podshed.eviction.api import force
 from podshed.kube.client import Client
 from podshed.kube.config import load_config
 from podshed.kube.objects import Metadata
-from tests.cluster.eviction.steps import name, pending, stay, taint
+from tests.cluster.eviction.steps import PLAIN, enter_at_the_last_moment, name, pending, stay, taint
 from tests.cluster.harness import build, sessions, wait_until
 from tests.cluster.harness.stalling import stalling
 
 pytestmark = pytest.mark.usefixtures("podshed")
 
-PLAIN = build.deployment("web", strategy={"type": "Recreate"})
-
 
 def test_a_session_that_opens_during_the_dry_run_keeps_its_pod(cluster):
     [pod] = cluster.start(PLAIN)
-    with stalling(cluster, "eviction", dry_run=True) as has_arrived:
-        taint(cluster, pod)
-        wait_until(has_arrived)
-        shell = cluster.open_session(pod)
+    shell = enter_at_the_last_moment(cluster, pod)
     stay(cluster, pod)
     assert shell.send("echo here") == "here\n"
 

@@ -1,6 +1,4 @@
-import threading
 import urllib.request
-from contextlib import contextmanager
 
 import pytest
 
@@ -14,31 +12,23 @@ from tests.cluster.eviction.steps import (
     wait_blocked,
 )
 from tests.cluster.harness import build, labels, wait_until
+from tests.cluster.harness.traffic import repeating
 from tests.cluster.plugin.driving import give_role, plugin
 
 pytestmark = pytest.mark.usefixtures("podshed")
 
 
-@contextmanager
 def polling(url):
     """The list fills with the name of the pod that answered, or with the error."""
-    answers, stop = [], threading.Event()
 
-    def poll():
-        while not stop.wait(0.05):
-            try:
-                with urllib.request.urlopen(url, timeout=20) as answer:
-                    answers.append(answer.read().decode().strip())
-            except OSError as error:
-                answers.append(repr(error))
+    def ask():
+        try:
+            with urllib.request.urlopen(url, timeout=20) as answer:
+                return answer.read().decode().strip()
+        except OSError as error:
+            return repr(error)
 
-    thread = threading.Thread(target=poll)
-    thread.start()
-    try:
-        yield answers
-    finally:
-        stop.set()
-        thread.join()
+    return repeating(ask, pause=0.05)
 
 
 def test_a_client_of_a_one_replica_service_sees_no_failure(cluster):

@@ -7,9 +7,8 @@ from contextlib import contextmanager
 import pytest
 
 from devtools.layout import CHECKOUT
-from tests.cluster.eviction.steps import name, stay, taint, wait_blocked
+from tests.cluster.eviction.steps import PLAIN, enter_at_the_last_moment, name, stay, taint, wait_blocked
 from tests.cluster.harness import build, labels, rules, sessions, wait_until
-from tests.cluster.harness.stalling import stalling
 from tests.cluster.plugin.driving import findings, plugin
 
 pytestmark = pytest.mark.usefixtures("podshed")
@@ -17,7 +16,6 @@ pytestmark = pytest.mark.usefixtures("podshed")
 RECORDER = "system:serviceaccount:podshed:podshed-recorder"
 WORDS = "every pod needs a team label"
 NEEDS_TEAM = "'team' in object.metadata.labels"
-PLAIN = build.deployment("web", strategy={"type": "Recreate"})
 
 
 def wait_refusing(cluster, pod, user=RECORDER):
@@ -140,10 +138,7 @@ def test_a_robot_does_not_fill_the_ledger(cluster, podshed):
 def test_a_rule_that_refuses_only_the_recorder_lets_no_eviction_past_a_shell(cluster):
     [pod] = cluster.start(PLAIN)
     with team_policy(cluster, pod, f"request.userInfo.username != '{RECORDER}'"):
-        with stalling(cluster, "eviction", dry_run=True) as has_arrived:
-            taint(cluster, pod)
-            wait_until(has_arrived)
-            shell = cluster.open_session(pod)
+        shell = enter_at_the_last_moment(cluster, pod)
         stay(cluster, pod)
         assert shell.send("echo here") == "here\n"
         assert labels(cluster.current(pod))["podshed.dev/session"] == "active"

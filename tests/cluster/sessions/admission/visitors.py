@@ -1,10 +1,9 @@
 """A steady stream of execs, and how many of them were recorded."""
 
 import json
-import threading
-from contextlib import contextmanager
 
 from tests.cluster.harness import annotations, sessions, wait_until
+from tests.cluster.harness.traffic import repeating
 
 
 def recorded(cluster, pod):
@@ -13,22 +12,9 @@ def recorded(cluster, pod):
     return len(sessions(now)) + summary.get("count", 0)
 
 
-@contextmanager
 def visiting(cluster, pod):
     """The list fills with each kubectl's exit code."""
-    codes, stop = [], threading.Event()
-
-    def visit():
-        while not stop.is_set():
-            codes.append(cluster.exec(pod, "true", check=False).returncode)
-
-    thread = threading.Thread(target=visit)
-    thread.start()
-    try:
-        yield codes
-    finally:
-        stop.set()
-        thread.join()
+    return repeating(lambda: cluster.exec(pod, "true", check=False).returncode)
 
 
 def serving_recorders(podshed):
