@@ -70,13 +70,18 @@ groups:
         annotations:
           summary: A kubelet's metrics can't be read, so sessions on its node may stay open until maxSession.
       - alert: PodshedEvictionBlocked
-        expr: sum by (cause) (podshed_blocked_pods{cause=~"budget|rights|refused|replacement|template"}) > 0
+        expr: sum by (cause) (podshed_blocked_pods{cause=~"budget|rights|refused|replacement|template|outage|degraded|error"}) > 0
         for: 1h
         labels: {severity: warning}
         annotations:
           summary: "{{ $value }} pods are due and can't be evicted; the cause is {{ $labels.cause }}."
+      - alert: PodshedPodOverdue
+        expr: max by (cause) (podshed_overdue_seconds) > 86400
+        labels: {severity: warning}
+        annotations:
+          summary: A pod first fell due over a day ago, and is still there; the cause is {{ $labels.cause }}.
       - alert: PodshedKeystoneBlocked
-        expr: sum by (cause) (podshed_blocked_pods{source="keystone", cause=~"budget|rights|refused"}) > 0
+        expr: sum by (cause) (podshed_blocked_pods{source="keystone", cause=~"budget|rights|refused|error"}) > 0
         for: 1m
         labels: {severity: critical}
         annotations:

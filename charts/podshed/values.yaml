@@ -19,7 +19,7 @@ policy:
   maxSession: 8h
   # The longest hold, from when the pod's first hold was seen.
   maxHold: 72h
-  # Pods that are marked but not evicted.
+  # Pods that are marked but not evicted. Add safe-to-evict to honour the cluster autoscaler's annotation.
   keep: [bare, job, stateful, custom, do-not-disrupt]
   # Delete a pod that a disruption budget has blocked this long. Setting one grants the right to delete pods.
   forceAfter: null
@@ -27,7 +27,8 @@ policy:
   evictionsPerMinute: 60
   # Report what would be evicted, and evict nothing.
   dryRun: false
-  # The first match wins. What a rule leaves out comes from above.
+  # The first match wins. What a rule leaves out comes from above. It may also set allowOutage and
+  # standbyReplicas, for workloads that can never spare a pod.
   rules:
     - name: velero-hooks
       match:

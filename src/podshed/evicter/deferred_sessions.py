@@ -61,9 +61,9 @@ class DeferredSessions:
             if before.get(key) != self._by_pod.get(key):
                 self._wake(key)
 
-    async def has_any_now(self, pod: Metadata) -> bool:
+    async def pod_uids(self) -> frozenset[str]:
         """Asks the API server, since the watch may lag."""
-        return any(each.session.pod_uid == pod.uid for each in await self._store.read())
+        return frozenset(each.session.pod_uid for each in await self._store.read())
 
     async def write(self, key: PodKey) -> float:
         """Returns the seconds until the next try. If none is needed, the watch wakes the pod before then."""

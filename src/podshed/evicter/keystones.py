@@ -9,8 +9,7 @@ from cachetools import LRUCache
 from prometheus_client import Counter
 
 from podshed.errors import PodshedError
-from podshed.eviction.blockers import Blocked
-from podshed.inputs.times import format_time
+from podshed.eviction.causes import Blocked, Cause
 from podshed.installation import STATE_CONFIG_MAP
 from podshed.keystone import brake
 from podshed.keystone.exits import belongs_to_job, describe, with_exit
@@ -71,7 +70,7 @@ class Keystones:
         assert found
         if belongs_to_job(pod):
             await self._fail(pod, found)
-            return Blocked("kept", "a Job's pod is failed instead of evicted, and stays for its logs")
+            return Cause.FAILED_INSTEAD()
         until = brake.held_back_until(self._memory.streaks, pod, found, now)
         if until is None:
             return None
@@ -80,8 +79,7 @@ class Keystones:
             message = f"{describe(found)} soon after its pod was replaced, so replacements are slowed down"
             self._warn(pod, "KeystoneBackOff", message, owner, pod.metadata.controller)
         await self._memory.save()  # in case the last try failed
-        words = f"keystones keep exiting in this workload's new pods, so it waits until {format_time(until)}"
-        return Blocked("brake", words, until)
+        return Cause.BRAKE(until)
 
     async def evicted(self, pod: Pod, marks: Marks, owner: Owner | None, now: datetime) -> None:
         assert marks.state.keystone

@@ -15,7 +15,8 @@ from podshed.evicter.keystones import Keystones
 from podshed.evicter.kubelet_check import check_kubelets
 from podshed.evicter.pod_cache import PodCache, PodKey
 from podshed.evicter.reconciler import Reconciler
-from podshed.eviction.blockers import Blocked, is_paused
+from podshed.eviction.blockers import is_paused
+from podshed.eviction.causes import Blocked, Cause
 from podshed.eviction.pod_evicter import PodEvicter
 from podshed.eviction.reporter import Reporter
 from podshed.installation import STATE_CONFIG_MAP
@@ -85,7 +86,7 @@ class _Term(Collector):
         keystones = Keystones(client, lease, events, settings.namespace, self._state_data)
         self._deferred = deferred = DeferredSessions(client, lease, events, settings.namespace, self._wake)
         pod_evicter = PodEvicter(
-            client, lease, self._reporter, keystones, self._paused, deferred.has_any_now, self._wake
+            client, lease, self._reporter, keystones, self._paused, deferred.pod_uids, self._wake
         )
         sessions = SessionCloser(self._kubelets, settings.settle)
         self._reconciler = Reconciler(
@@ -134,12 +135,11 @@ class _Term(Collector):
     def _paused(self, now: datetime) -> Blocked | None:
         """In doubt, evictions are paused."""
         if self._state.error:
-            words = f"evictions are paused while podshed can't read ConfigMap {STATE_CONFIG_MAP}"
-            return Blocked("pause", words, now + timedelta(seconds=2))
+            return Cause.PAUSE_UNKNOWN(now + timedelta(seconds=2), name=STATE_CONFIG_MAP)
         try:
             return is_paused(read_pause(self._state_data()), now)
         except PodshedError as error:
-            return Blocked("pause", f"evictions are paused: {error}")
+            return Cause.PAUSE_UNREADABLE(error=str(error))
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
         counts = Counter(
@@ -153,7 +153,9 @@ class _Term(Collector):
         for value in ("evict", "mark"):
             marked.add_metric([f"taint-{value}"], counts[keys.TAINT_LABEL, value])
         yield marked
-        paused = self._paused(datetime.now(UTC)) is not None
+        now = datetime.now(UTC)
+        yield self._reporter.overdue(now)
+        paused = self._paused(now) is not None
         yield GaugeMetricFamily("podshed_paused", "1 while evictions are paused.", paused)
         yield GaugeMetricFamily(
             "podshed_deferred_sessions", "Sessions that their pods' marks still lack.", self._deferred.count

@@ -99,13 +99,11 @@ class Reconciler:
             return next_look
         marks = notice(pod.metadata, self.keystones.observe(pod, marks, now), now)
         self._warn(pod, stored, marks)
-        context = ReconcileContext(key, pod, marks, policy, now, store)
+        context = ReconcileContext(key, pod, marks, policy, store)
         try:
             next_step = await self.pod_evicter.attend(context)
         except _Unwritable as why:
-            self.pod_evicter.give_up(
-                context, f"podshed can't write this pod's marks, so it can't evict it: {why}"
-            )
+            self.pod_evicter.give_up(context, str(why))
             raise
         return min(filter(None, (next_look, next_step, marks.state.claimed_until)), default=None)
 

@@ -1,11 +1,19 @@
 """The step before podshed is uninstalled. A pod in a surge has no controller, and would run on for ever."""
 
+from datetime import UTC, datetime, timedelta
+
+import msgspec
 import structlog
 
+from podshed.errors import PodshedError
 from podshed.evicter.main import LEASE_NAME, Settings
 from podshed.evicter.pod_cache import SELECTORS, scopes
-from podshed.eviction.api import Refused, evict
-from podshed.eviction.workloads import Workloads
+from podshed.eviction.api import evict, refusal
+from podshed.eviction.blockers import is_in_use
+from podshed.eviction.decision import CLAIM
+from podshed.eviction.observer import Observer
+from podshed.eviction.undo import is_offered, offer_patch, victims
+from podshed.inputs.clock import SYSTEM_CLOCK
 from podshed.kube.client import ApiError, Client
 from podshed.kube.config import load_config
 from podshed.kube.leaderelection import Lease
@@ -14,8 +22,15 @@ from podshed.kube.pod_log import log_about
 from podshed.kube.resources import PODS
 from podshed.marks import keys
 from podshed.marks.pod import marks_patch, read_marks
+from podshed.policy.rules import Policy
+
+_TRIES = 10
 
 log = structlog.get_logger()
+
+
+class _LeftBehind(PodshedError):
+    """Ending the surge would do harm, or is refused."""
 
 
 async def run_stand_down(settings: Settings) -> None:
@@ -26,25 +41,57 @@ async def run_stand_down(settings: Settings) -> None:
             for selector in SELECTORS:
                 labels = f"{selector},!{keys.TEMPLATE_HASH_LABEL}"
                 for pod in await client.list(PODS, namespace, into=Pod, labels=labels):
-                    await _end_surge(client, pod)
+                    try:
+                        await _end_surge(client, pod)
+                    except _LeftBehind as why:
+                        where = {"namespace": pod.metadata.namespace, "pod": pod.metadata.name}
+                        log.error("pod left behind", **where, why=f"{why}. Delete it when it can go.")
 
 
 async def _end_surge(client: Client, pod: Pod | None) -> None:
-    while pod and not pod.metadata.deletion_timestamp and (marks := read_marks(pod.metadata)).state.surge:
-        where = pod.metadata.namespace, pod.metadata.name
+    for _ in range(_TRIES):
+        if pod is None or pod.metadata.deletion_timestamp or not read_marks(pod.metadata).state.surge:
+            return
         try:
-            if (await Workloads(client).of(pod, marks.state)).owner:
-                patch = marks_patch(pod.metadata, marks.with_state(surge=None))
-                await client.patch(PODS, *where, patch, into=Pod)
-            else:
-                await evict(client, pod.metadata, "its ReplicaSet is gone, and podshed is being uninstalled")
-        except Refused as refusal:
-            log.error("pod left behind", namespace=where[0], pod=where[1], why=str(refusal))
+            if await _take_a_step(client, pod, datetime.now(UTC)):
+                log_about(pod.metadata, "surge undone", why="podshed is being uninstalled")
+                return
         except ApiError as error:
+            if refused := refusal(error, "ending its surge"):
+                raise _LeftBehind(refused.words) from error
             if error.status not in (404, 409):
                 raise
-            pod = await client.find(PODS, *where, into=Pod)
-            continue
-        else:
-            log_about(pod.metadata, "surge undone", why="podshed is being uninstalled")
-        return
+        pod = await client.find(PODS, pod.metadata.namespace, pod.metadata.name, into=Pod)
+    raise _LeftBehind("its workload's pods keep changing")
+
+
+async def _take_a_step(client: Client, pod: Pod, now: datetime) -> bool:
+    """True if it was the last."""
+    observer, marks = Observer(client, SYSTEM_CLOCK), read_marks(pod.metadata)
+    workload = await observer.workload(pod, marks.state, fresh=True)
+    siblings = await observer.siblings(pod, workload)
+    if (
+        pod.ready
+        and workload.desired
+        and not workload.takes_back
+        and not siblings.available(timedelta(), now)
+    ):
+        raise _LeftBehind(f"no other pod of {workload.name} is ready, and its ReplicaSet no longer wants it")
+
+    def is_needed(each: Pod) -> bool:
+        return is_in_use(each, Policy().max_hold, workload, now)
+
+    doomed = victims(pod, workload, siblings, is_needed, now)
+    if needed := next(filter(is_needed, doomed), None):
+        raise _LeftBehind(f"taking it back would end pod {needed.metadata.name}, which is in use or held")
+    if workload.owner is None:
+        await evict(client, pod.metadata, "its ReplicaSet is gone, and podshed is being uninstalled")
+        return True
+    offer = next((each for each in doomed if not is_offered(each, CLAIM / 2, now)), None)
+    patch = (
+        offer_patch(offer.metadata, now + CLAIM)
+        if offer
+        else marks_patch(pod.metadata, marks.with_state(surge=None))
+    )
+    await client.patch(PODS, pod.metadata.namespace, (offer or pod).metadata.name, patch, into=msgspec.Raw)
+    return offer is None

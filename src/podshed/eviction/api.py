@@ -1,30 +1,24 @@
-"""The Eviction API, and what its refusals mean."""
+"""The Eviction API, and what the API server's refusals mean."""
 
 import re
 
 import msgspec
 
-from podshed.eviction.blockers import Blocked
-from podshed.kube.client import ApiError, Client
+from podshed.eviction.causes import Blocked, Cause
+from podshed.kube.client import ApiError, Client, KubeError
+from podshed.kube.denials import is_denial, is_lasting, quote
 from podshed.kube.objects import Metadata
 from podshed.kube.resources import PODS
 from podshed.marks import keys
 
 # The server gives up after this, so an eviction can't land once its claim has lapsed.
-REQUEST_SECONDS = 10
+_REQUEST_SECONDS = 10
 
 _BUDGET_NAME = re.compile(r"The disruption budget (\S+) ")
 
 
-class Refused(Exception):
-    def __init__(self, blocked: Blocked, status: int) -> None:
-        super().__init__(blocked.words)
-        self.blocked = blocked
-        self.wants_more_pods = status == 429  # unlike two budgets, which no second pod would satisfy
-
-
 async def evict(client: Client, pod: Metadata, reason: str, *, dry_run: bool = False) -> bool:
-    """False if the pod was already gone. Raises Refused if it is certain that nothing was evicted."""
+    """False if the pod was already gone."""
     eviction = {
         "apiVersion": "policy/v1",
         "kind": "Eviction",
@@ -32,42 +26,43 @@ async def evict(client: Client, pod: Metadata, reason: str, *, dry_run: bool = F
         # A StatefulSet reuses pod names, so evict by UID. With no grace period given, the pod's own holds.
         "deleteOptions": {"preconditions": {"uid": pod.uid}},
     }
-    params = {"timeout": f"{REQUEST_SECONDS}s", **({"dryRun": "All"} if dry_run else {})}
+    params = {"timeout": f"{_REQUEST_SECONDS}s", **({"dryRun": "All"} if dry_run else {})}
     path = PODS.path(pod.namespace, pod.name, "eviction")
     try:
         await client.request("POST", path, body=eviction, params=params, into=msgspec.Raw)
     except ApiError as error:
         if error.status == 404 or (error.status == 409 and "UID" in str(error)):
             return False
-        if blocked := explain(error):
-            raise Refused(blocked, error.status) from error
         raise
     return True
 
 
 async def force(client: Client, pod: Metadata) -> bool:
     """Delete the pod in spite of its budget, but with its grace period."""
-    try:
-        return await client.delete(PODS, pod.namespace, pod.name, uid=pod.uid)
-    except ApiError as error:
-        if blocked := explain(error):
-            raise Refused(blocked, error.status) from error
-        raise
+    return await client.delete(PODS, pod.namespace, pod.name, uid=pod.uid)
 
 
-def explain(error: ApiError) -> Blocked | None:
-    """None for trouble that says nothing about this pod."""
+def refusal(error: KubeError, request: str) -> Blocked | None:
+    """None unless it is certain that the request had no effect, and that trying at once won't help."""
+    if not isinstance(error, ApiError):
+        return None
     message = str(error)
-    causes = " ".join(str(cause.get("message")) for cause in error.details.get("causes") or ())
+    if is_denial(error):
+        return Cause.REFUSED(request=request, error=quote(error))
     if "more than one PodDisruptionBudget" in message:
-        words = "more than one disruption budget selects this pod, so Kubernetes refuses to evict it"
-        return Blocked("budget", f"{words}. Narrow their selectors.")
+        return Cause.BUDGETS()
     if "disruption budget" in message or error.details.get("kind") == "poddisruptionbudget":
+        causes = " ".join(str(cause.get("message")) for cause in error.details.get("causes") or ())
         named = _BUDGET_NAME.search(causes)
-        name = named[1] if named else error.details.get("name", "")
-        return Blocked("budget", f"disruption budget {name} allows no eviction now".replace("  ", " "))
+        name = named[1] if named else error.details.get("name")
+        return Cause.BUDGET(name=f"{name} " if name else "")
     if error.status == 403 and " cannot " in message:
-        return Blocked("rights", f"podshed lacks a right that it needs to evict this pod: {message}")
-    if error.status in (400, 403, 422):
-        return Blocked("refused", f"the API server refused the eviction: {message[:500]}")
-    return None
+        return Cause.RIGHTS(error=message)
+    return Cause.REFUSED(request=request, error=quote(error)) if is_lasting(error) else None
+
+
+def trouble(error: KubeError, request: str) -> Blocked:
+    """The error's own text may differ each time, and each change of the words is a write."""
+    return Cause.ERROR(
+        request=request, error=f"status {error.status}" if isinstance(error, ApiError) else "no answer"
+    )

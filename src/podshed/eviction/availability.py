@@ -1,89 +1,83 @@
-"""Whether a workload can spare a pod right now.
+"""How a pod that serves can go without an outage: at once, after a replacement has started, or not yet."""
 
-This counts the workload's pods rather than trust its status, which still shows a pod as ready just after it
-was evicted. It therefore needs no memory of earlier evictions, and a new leader gets the same answer.
-"""
-
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import Literal
+from typing import Literal, TypeAlias
 
+from podshed.eviction.causes import Blocked, Cause, after_colon
+from podshed.eviction.facts import CAN_RUN_TWICE, CURRENT_WORKLOAD, HASH_SELECTING_SERVICE, SIBLINGS, Facts
+from podshed.eviction.siblings import has_lasted, serves
 from podshed.eviction.workloads import Workload
 from podshed.kube.objects import Pod
-from podshed.marks import keys
 from podshed.marks.pod import read_marks
+from podshed.marks.records import Surge
+from podshed.policy.rules import Terms
+
+Way: TypeAlias = Literal["evict", "surge"] | Blocked
 
 # A new pod gets traffic only once every node's proxy has heard of it.
 _PROPAGATION = timedelta(seconds=2)
-# Younger siblings are taken to be starting, older ones to be stuck.
+# Younger siblings are taken to be starting.
 _STARTING = timedelta(seconds=30)
+_DEGRADED = timedelta(minutes=10)
 
 
-@dataclass(frozen=True)
-class Siblings:
-    """The workload's other pods."""
-
-    pods: Sequence[Pod]
-    counts_the_pod: bool  # False once its controller has let go of it, and so wants a whole set of others
-    another_surges: bool = False
-
-
-def siblings_of(pod: Pod, workload: Workload, listed: Sequence[Pod]) -> Siblings:
-    members = [found for found in listed if _belongs(found, workload) and not found.finished]
-    others = [found for found in members if found.metadata.uid != pod.metadata.uid]
-    surging = (
-        found.metadata.uid != pod.metadata.uid
-        and not found.metadata.deletion_timestamp
-        and (surge := read_marks(found.metadata).state.surge) is not None
-        and surge.deployment == workload.top
-        for found in listed
-    )
-    return Siblings(others, len(others) < len(members), any(surging))
-
-
-def _belongs(pod: Pod, workload: Workload) -> bool:
-    """Selectors can overlap, as a canary's does."""
-    controller, top = pod.metadata.controller, workload.top
-    if controller is None or top is None:
-        return False
-    if top.kind != "Deployment":
-        return controller.uid == top.uid
-    template_hash = pod.metadata.labels.get(keys.TEMPLATE_HASH_LABEL)
-    return template_hash is not None and (
-        controller == workload.owner or controller.name == f"{top.name}-{template_hash}"
-    )
-
-
-def _available(pod: Pod, for_at_least: timedelta, now: datetime) -> bool:
-    condition = pod.condition("Ready")
-    if pod.metadata.deletion_timestamp or condition is None or condition.status != "True":
-        return False
-    return not for_at_least or (condition.last_transition_time or now) + for_at_least <= now
-
-
-def next_step(
-    workload: Workload, siblings: Siblings, now: datetime, lost_nodes: Collection[str] = ()
-) -> Literal["evict", "surge", "wait"]:
-    """For a ready pod. A DaemonSet's pods on `lost_nodes` will never be ready, so nothing waits for them."""
-    ready = sum(_available(each, workload.min_ready, now) for each in siblings.pods)
-    excused = len({each.spec.node_name for each in siblings.pods}.intersection(lost_nodes))
-    needed = workload.desired - siblings.counts_the_pod - excused
+def way_out(facts: Facts, terms: Terms, now: datetime) -> Way:
+    workload, siblings = facts[CURRENT_WORKLOAD], facts[SIBLINGS]
     if siblings.another_surges:
-        return "wait"
-    if ready == 0 and siblings.counts_the_pod and workload.desired and workload.surge_patience:
-        return "surge" if needed == 0 or _are_stuck(siblings.pods, needed, now) else "wait"
-    return "evict" if ready >= needed else "wait"
+        return Cause.TURN(workload=workload.name)
+    standing_by = sum(_stands_by(each, now) for each in siblings.staying)
+    available = siblings.available(workload.min_ready, now) + min(standing_by, terms.standby_replicas)
+    lost = len({each.spec.node_name for each in siblings.pods}.intersection(siblings.lost_nodes))
+    needed = workload.desired - siblings.counts_the_pod - lost
+    if available < needed:
+        return _in_short_workload(facts, needed, now)
+    if available or not siblings.counts_the_pod or not workload.desired:
+        return "evict"
+    return _as_only_pod(facts, terms)
 
 
-def _are_stuck(pods: Sequence[Pod], needed: int, now: datetime) -> bool:
-    staying = [each for each in pods if not each.metadata.deletion_timestamp]
-    return len(staying) >= needed and all(
-        not each.ready and (each.metadata.creation_timestamp or now) + _STARTING <= now for each in staying
-    )
+def _as_only_pod(facts: Facts, terms: Terms) -> Way:
+    workload = facts.workload
+    if workload.never_overlaps or not facts[CAN_RUN_TWICE]:
+        return "evict"
+    if not workload.surge_patience:
+        obstacle = Cause.ONLY_POD(workload=workload.name)
+    elif service := facts[HASH_SELECTING_SERVICE]:
+        obstacle = Cause.HASH_SELECTOR(service=service)
+    else:
+        return "surge"
+    return "evict" if terms.allow_outage else obstacle
 
 
-def replacement_serves(workload: Workload, siblings: Siblings, now: datetime) -> bool:
-    """For a pod in a surge, which was its workload's only ready one."""
-    wait = max(workload.min_ready, _PROPAGATION)
-    return workload.desired == 0 or any(_available(each, wait, now) for each in siblings.pods)
+def _in_short_workload(facts: Facts, needed: int, now: datetime) -> Way:
+    """Waiting for siblings that are stuck has no end, but a replacement beside the pod costs nothing."""
+    workload, siblings = facts.workload, facts[SIBLINGS]
+    unready = [each for each in siblings.staying if not each.ready]
+    if workload.surge_patience and siblings.counts_the_pod and unready and len(siblings.staying) >= needed:
+        patience = _STARTING if len(unready) == len(siblings.staying) else workload.surge_patience
+        are_stuck = all(not serves(each, now) and has_lasted(each, patience, now) for each in unready)
+        if are_stuck and facts[CAN_RUN_TWICE] and not facts[HASH_SELECTING_SERVICE]:
+            return "surge"
+    if any(has_lasted(each, _DEGRADED, now) for each in unready) and not workload.failure:
+        return Cause.DEGRADED(workload=workload.name, span=_DEGRADED)
+    return not_created(workload) or Cause.WORKLOAD(workload=workload.name)
+
+
+def _stands_by(pod: Pod, now: datetime) -> bool:
+    """As far as anybody can tell from outside: it has been running for a while, and isn't ready."""
+    states = [status.state.running for status in pod.status.container_statuses]
+    runs = bool(states) and all(each and (each.started_at or now) + _STARTING <= now for each in states)
+    return runs and not pod.ready and not read_marks(pod.metadata).claimed(now)
+
+
+def not_created(workload: Workload) -> Blocked | None:
+    if not workload.failure:
+        return None
+    return Cause.NOT_CREATED(workload=workload.name, reason=after_colon(workload.failure))
+
+
+def replacement_serves(facts: Facts, surge: Surge, now: datetime) -> bool:
+    """The workload would be no worse off without the pod than when the surge began."""
+    workload = facts.workload
+    available = facts[SIBLINGS].available(max(workload.min_ready, _PROPAGATION), now)
+    return available >= min(surge.ready_others + 1, workload.desired)

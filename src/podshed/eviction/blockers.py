@@ -1,82 +1,68 @@
-"""The reasons to leave a marked pod alone. Each is given in the words that the user sees."""
+"""The reasons to leave a marked pod alone, whatever the state of its workload."""
 
-from dataclasses import dataclass
 from datetime import datetime, timedelta
 
+from podshed.errors import PodshedError
+from podshed.eviction.causes import Blocked, Cause, after_colon
 from podshed.eviction.schedule import Due
 from podshed.eviction.workloads import Workload
-from podshed.inputs.times import format_duration, format_time
+from podshed.inputs.times import parse_duration
 from podshed.kube.objects import Pod
 from podshed.marks import keys
-from podshed.marks.pod import Marks, asks_not_to_be_disrupted
+from podshed.marks.pod import Marks, read_marks
 from podshed.policy.pause import Pause
+from podshed.policy.rules import Keep
 
 _MIRROR_ANNOTATION = "kubernetes.io/config.mirror"
 _SYSTEM_PRIORITY = 2_000_000_000
 _BORN_WITH = timedelta(seconds=5)
 _QUOTE_LENGTH = 300
 
-
-@dataclass(frozen=True)
-class Blocked:
-    """`cause` is a metric's label. `words` must not change while nothing does: each change is a write."""
-
-    cause: str
-    words: str
-    until: datetime | None = None  # when to look again, if no change to the pod will prompt it
+_KEPT_SORTS = {"bare": Cause.BARE, "job": Cause.JOB, "stateful": Cause.STATEFUL, "custom": Cause.CUSTOM}
+_PLEAS: dict[Keep, tuple[str, str]] = {
+    "do-not-disrupt": (keys.DO_NOT_DISRUPT, "true"),
+    "safe-to-evict": (keys.SAFE_TO_EVICT, "false"),
+}
 
 
 def why_kept(pod: Pod, marks: Marks, due: Due, workload: Workload, now: datetime) -> Blocked | None:
     """What keeps a pod whether or not it is due yet."""
-    if due.source == "keystone":
-        return is_static(pod)
-    return (
-        is_static(pod)
-        or is_system_critical(pod)
-        or is_of_a_kept_kind(due, workload)
-        or asked_not_to_be_disrupted(pod, marks, due, now)
-        or was_born_tainted(pod, marks, due, workload)
-    )
-
-
-def is_static(pod: Pod) -> Blocked | None:
     if _MIRROR_ANNOTATION in pod.metadata.annotations:
-        return Blocked("kept", "this is a static pod: evicting its mirror would stop nothing")
-    return None
-
-
-def is_system_critical(pod: Pod) -> Blocked | None:
+        return Cause.STATIC()
+    # No workload would ever look after a pod that a surge has left over.
+    if due.source == "keystone" or (marks.state.surge and not workload.takes_back):
+        return None
     if pod.spec.priority >= _SYSTEM_PRIORITY:
-        return Blocked("kept", "this pod is system-critical, and those are never evicted")
-    return None
+        return Cause.CRITICAL()
+    if workload.sort in due.terms.keep:
+        return _KEPT_SORTS[workload.sort](workload=workload.name)
+    pleas = (_plea(kind, pod, marks, due, now) for kind in _PLEAS if kind in due.terms.keep)
+    return next(filter(None, pleas), None) or _born_tainted(pod, marks, due, workload)
 
 
-def is_of_a_kept_kind(due: Due, workload: Workload) -> Blocked | None:
-    if workload.sort not in due.keep:
-        return None
-    owner = f"{workload.top.kind} {workload.top.name}" if workload.top else ""
-    words = {
-        "bare": "no controller owns this pod, so nothing would replace it",
-        "job": f"evicting this pod would lose the work and the logs of {owner}",
-        "stateful": f"this pod belongs to {owner}",
-        "custom": f"podshed doesn't know whether {owner} would replace this pod",
-    }[workload.sort]
-    return Blocked("kept", f"{words} (policy.keep has {workload.sort})")
-
-
-def asked_not_to_be_disrupted(pod: Pod, marks: Marks, due: Due, now: datetime) -> Blocked | None:
+def _plea(kind: Keep, pod: Pod, marks: Marks, due: Due, now: datetime) -> Blocked | None:
     """An annotation that came after the mark is a hold by another name, and has the same limit."""
-    if "do-not-disrupt" not in due.keep or not asks_not_to_be_disrupted(pod.metadata):
+    key, for_ever = _PLEAS[kind]
+    value = pod.metadata.annotations.get(key)
+    ends = _end_of_protection(pod, value, now) if key == keys.DO_NOT_DISRUPT and value else None
+    if value != for_ever and (ends is None or ends <= now):
         return None
-    if marks.state.origin and marks.state.origin.do_not_disrupt:
-        return Blocked("kept", f"this pod has {keys.DO_NOT_DISRUPT} (policy.keep has do-not-disrupt)")
-    if now < (until := due.at + due.max_hold):
-        words = f"{keys.DO_NOT_DISRUPT} was set after the mark, so it holds until {format_time(until)}"
-        return Blocked("hold", words, until)
-    return None
+    if marks.state.origin and marks.state.origin.had(key, value):
+        return (Cause.ASKED_FOR_A_TIME if ends else Cause.ASKED)(ends, annotation=key, kind=kind)
+    until = min(filter(None, (ends, due.at + due.terms.max_hold)))
+    return Cause.ASKED_LATE(until, annotation=key) if now < until else None
 
 
-def was_born_tainted(pod: Pod, marks: Marks, due: Due, workload: Workload) -> Blocked | None:
+def _end_of_protection(pod: Pod, value: str, now: datetime) -> datetime | None:
+    """Karpenter counts a duration from the pod's start, and ignores any other text."""
+    started = pod.status.start_time or pod.metadata.creation_timestamp or now
+    try:
+        return started + parse_duration(value, keys.DO_NOT_DISRUPT)
+    except PodshedError:
+        return None
+
+
+def _born_tainted(pod: Pod, marks: Marks, due: Due, workload: Workload) -> Blocked | None:
     """Its replacement would be tainted too, and so on for ever."""
     if due.source != "taint" or workload.top is None:
         return None
@@ -86,40 +72,31 @@ def was_born_tainted(pod: Pod, marks: Marks, due: Due, workload: Workload) -> Bl
     else:  # an unknown controller's template can't be read
         created, seen = pod.metadata.creation_timestamp, marks.state.taint_seen
         born = created is not None and seen is not None and seen - created < _BORN_WITH
-    if not born:
-        return None
-    return Blocked(
-        "template",
-        f"the taint comes from the pod template of {workload.top.kind} {workload.top.name}, so a replacement "
-        f"would be tainted too. Remove {keys.TAINT_LABEL} from the template.",
-    )
+    return Cause.TEMPLATE(workload=workload.name, label=keys.TAINT_LABEL) if born else None
 
 
-def is_held(pod: Pod, marks: Marks, due: Due, workload: Workload, now: datetime) -> Blocked | None:
-    hold, seen = marks.hold, marks.state.hold_seen
-    if hold is None or seen is None:
+def is_held(pod: Pod, marks: Marks, max_hold: timedelta, workload: Workload, now: datetime) -> Blocked | None:
+    """A hold on a pod that isn't marked has no date yet, so `max_hold` has not begun to run."""
+    hold, seen = marks.hold, marks.state.hold_seen or now
+    if hold is None:
         return None
     inherited = workload.template and workload.template.annotations.get(keys.HOLD_UNTIL)
-    until = min(hold.until, seen + due.max_hold)
+    until = min(hold.until, seen + max_hold)
     if until <= now or inherited == pod.metadata.annotations.get(keys.HOLD_UNTIL):
         return None
-    capped = f" (cut to policy.maxHold, {format_duration(due.max_hold)})" if until < hold.until else ""
-    words = f"held by {hold.by[:_QUOTE_LENGTH] or 'an unnamed person'} until {format_time(until)}{capped}"
-    return Blocked("hold", _with_reason(words, hold.reason), until)
+    by, reason = hold.by[:_QUOTE_LENGTH] or "an unnamed person", after_colon(hold.reason[:_QUOTE_LENGTH])
+    cause = Cause.HELD_TOO_LONG if until < hold.until else Cause.HELD
+    return cause(until, by=by, reason=reason, limit=max_hold)
+
+
+def is_in_use(pod: Pod, max_hold: timedelta, workload: Workload, now: datetime) -> bool:
+    marks = read_marks(pod.metadata)
+    return marks.active or is_held(pod, marks, max_hold, workload, now) is not None
 
 
 def is_paused(pause: Pause | None, now: datetime) -> Blocked | None:
     if pause is None or pause.until <= now:
         return None
-    words = f"evictions are paused by {pause.by[:_QUOTE_LENGTH]} until {format_time(pause.until)}"
-    return Blocked("pause", _with_reason(words, pause.reason), pause.until)
-
-
-def is_dry_run(due: Due) -> Blocked | None:
-    if due.dry_run:
-        return Blocked("dry-run", f"dry run: this pod would be evicted but for policy.dryRun ({due.reason})")
-    return None
-
-
-def _with_reason(words: str, reason: str) -> str:
-    return f"{words}: {reason[:_QUOTE_LENGTH]}" if reason else words
+    return Cause.PAUSED(
+        pause.until, by=pause.by[:_QUOTE_LENGTH], reason=after_colon(pause.reason[:_QUOTE_LENGTH])
+    )

@@ -1,25 +1,19 @@
 """One pass over one pod."""
 
 from collections.abc import Awaitable, Callable, Hashable
-from dataclasses import dataclass, field
-from datetime import datetime
+from dataclasses import dataclass
 
-from podshed.eviction.schedule import Due
-from podshed.eviction.workloads import Workload
 from podshed.kube.objects import Pod
 from podshed.marks.pod import Marks
 from podshed.policy.rules import Policy
 
 
-@dataclass
+@dataclass(frozen=True)
 class ReconcileContext:
-    """`marks` is what the pod should have; steps change it, and it is stored at the end of the pass."""
+    """`marks` is what the pod should have before anything is decided: sessions closed, and taints dated."""
 
     key: Hashable
     pod: Pod
     marks: Marks
     policy: Policy
-    now: datetime
     store: Callable[[Marks], Awaitable[None]]  # fails with 409 if anybody else has changed the pod
-    workload: Workload = field(default=Workload("bare"))
-    due: Due | None = None

@@ -1,30 +1,32 @@
-"""Taking a pod from "due" to "gone": what stops it, whose turn it is, and the eviction itself."""
+"""Taking a pod from "due" to "gone": observe, decide, carry out the step, and decide again."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Hashable
 from dataclasses import replace
-from datetime import UTC, datetime, timedelta
+from datetime import datetime
 from typing import Any, Protocol
 
-from podshed.eviction.api import REQUEST_SECONDS, Refused, evict, force
-from podshed.eviction.availability import next_step, replacement_serves
-from podshed.eviction.blockers import Blocked, is_dry_run, is_held, why_kept
-from podshed.eviction.context import ReconcileContext
-from podshed.eviction.reporter import Reporter
-from podshed.eviction.schedule import Due, due_of
-from podshed.eviction.siblings import SiblingLister
-from podshed.eviction.turns import Lines, Pace
-from podshed.eviction.workloads import Workloads
-from podshed.inputs.times import format_duration, format_time
-from podshed.kube.client import ApiError, Client, KubeError
-from podshed.kube.leaderelection import Lease
-from podshed.kube.objects import Metadata, Owner, Pod
-from podshed.marks.pod import Marks, surge_of
-from podshed.marks.records import Surge
+import msgspec
 
-_CLAIM = timedelta(seconds=3 * REQUEST_SECONDS)
-_SHORTEST_POLL, _LONGEST_POLL = timedelta(seconds=0.5), timedelta(seconds=15)
-_SHORTEST_SURGE_BREAK = timedelta(minutes=1)
-_KEEP_THEIR_PLACE = ("turn", "workload", "rate")
+from podshed.eviction import facts as ask
+from podshed.eviction.api import evict, force, refusal, trouble
+from podshed.eviction.causes import Blocked, Cause
+from podshed.eviction.context import ReconcileContext
+from podshed.eviction.decision import SHORTEST_POLL, decide
+from podshed.eviction.facts import Facts, Failure
+from podshed.eviction.observer import Observer
+from podshed.eviction.reporter import Reporter
+from podshed.eviction.schedule import due_of
+from podshed.eviction.siblings import serves
+from podshed.eviction.steps import Ask, Claim, ConsultBrake, Evict, Offer, StartSurge, UndoSurge, Wait
+from podshed.eviction.turns import Lines, Pace
+from podshed.eviction.undo import offer_patch
+from podshed.inputs.clock import SYSTEM_CLOCK, Clock
+from podshed.kube.client import ApiError, Client, KubeError
+from podshed.kube.leaderelection import Lease, NotLeader
+from podshed.kube.objects import Owner, Pod
+from podshed.kube.pod_log import log_about
+from podshed.kube.resources import PODS
+from podshed.marks.pod import Marks
 
 
 class KeystoneRules(Protocol):
@@ -32,11 +34,6 @@ class KeystoneRules(Protocol):
         """Why this pod, whose keystone has exited, is not to be evicted now."""
 
     async def evicted(self, pod: Pod, marks: Marks, owner: Owner | None, now: datetime) -> None: ...
-
-
-def _poll(since: datetime, now: datetime, pods: int = 0) -> datetime:
-    """Back off the longer a wait has lasted, and the more pods each look has to list."""
-    return now + min(max((now - since) / 5, _SHORTEST_POLL), _LONGEST_POLL) + timedelta(seconds=pods / 200)
 
 
 class PodEvicter:
@@ -47,234 +44,173 @@ class PodEvicter:
         reporter: Reporter,
         keystones: KeystoneRules,
         paused: Callable[[datetime], Blocked | None],
-        has_deferred_session: Callable[[Metadata], Awaitable[bool]],
+        deferred_pods: Callable[[], Awaitable[frozenset[str]]],
         wake: Callable[[Any], None],
+        clock: Clock = SYSTEM_CLOCK,
     ) -> None:
-        self._client, self._lease, self._reporter = client, lease, reporter
-        self._keystones, self._paused, self._has_deferred_session = keystones, paused, has_deferred_session
-        self._workloads, self._siblings = Workloads(client), SiblingLister(client)
-        self._turns, self._evictions, self._surges = Lines(wake), Pace(wake), Pace(wake)
+        self._client, self._lease, self._reporter, self._clock = client, lease, reporter, clock
+        self._keystones, self._paused, self._deferred_pods = keystones, paused, deferred_pods
+        self._observer, self._turns = Observer(client, clock), Lines(wake)
+        self._paces = {ask.EVICTION_SLOT: Pace(wake), ask.SURGE_SLOT: Pace(wake)}
 
-    def forget(self, key: object) -> None:
+    def forget(self, key: Hashable) -> None:
         self._give_way(key, None)
-        self._reporter.count(key, None)
+        self._reporter.count(key, None, None)
 
-    def give_up(self, context: ReconcileContext, words: str) -> None:
+    def give_up(self, context: ReconcileContext, error: str) -> None:
         """For a pod that can't be written to, and so can't say what blocks it."""
-        blocked = Blocked("refused", words)
-        self._give_way(context.key, None)
-        self._reporter.count(context.key, (context.due, blocked) if context.due else None)
+        blocked = Cause.UNWRITABLE(error=error)
+        self._count_unstored(context, blocked)
         self._reporter.blocked(context.pod.metadata, blocked)
 
     async def attend(self, context: ReconcileContext) -> datetime | None:
         """Store the pod's marks, evict it if it is time, and say when to look again."""
-        earlier = Blocked(context.marks.state.blocked_by, context.marks.blocked)
-        context.due = due = due_of(context.pod.metadata, context.marks, context.policy)
-        context.marks = replace(context.marks, evict_at=due.at if due else None)
-        blocked = None
+        facts, blocked = Facts(context.pod, context.marks), None
         try:
-            blocked = await self._advance(context, due)
-        except Refused as refusal:
-            blocked = self._note_refusal(context, refusal.blocked)
-        except ApiError as error:
-            if error.status != 403:
-                raise
-            blocked = Blocked("rights", f"podshed lacks a right: {error}", context.now + _LONGEST_POLL)
+            while True:
+                now = self._clock.now()
+                facts = replace(facts, pause=self._paused(now))
+                step = decide(facts, context.policy, now)
+                if isinstance(step, Wait):
+                    await self._settle(context, facts, step)
+                    blocked = step.blocked
+                    return blocked.until if blocked else None
+                if isinstance(step, Claim):
+                    facts = await self._claim(context, facts, step)
+                elif learnt := await self._attempt(context, facts, step):
+                    facts = learnt
+                else:
+                    self._reporter.count(context.key, None, None)
+                    return now + SHORTEST_POLL if isinstance(step, Offer) else None
+        except KubeError as error:
+            if not _is_conflict(error):
+                self._count_unstored(context, trouble(error, "a request"))
+            raise
         finally:
             self._give_way(context.key, blocked)
-        if blocked and blocked.cause == "turn" and context.marks.state.refused_since:
-            # The refusal is the news, not the wait to retry. A dip in its count would restart the alert.
-            blocked = replace(earlier, until=blocked.until)
-        else:
-            self._reporter.count(context.key, (due, blocked) if due and blocked else None)
-        await context.store(_with_blocked(context.marks, blocked))
-        if blocked and blocked.words != earlier.words:
-            self._reporter.blocked(context.pod.metadata, blocked)
-        coming = due.at if due and due.at > context.now else None
-        return min(filter(None, (coming, blocked.until if blocked else None)), default=None)
 
-    def _give_way(self, key: object, blocked: Blocked | None) -> None:
-        """A pod that waits for anything but its turn delays no other."""
-        cause = blocked.cause if blocked else ""
-        if cause not in _KEEP_THEIR_PLACE:
-            self._turns.leave(key)
-        if cause != "rate":
-            self._evictions.leave(key)
-            self._surges.leave(key)
-
-    async def _advance(self, context: ReconcileContext, due: Due | None) -> Blocked | None:
-        pod, state, now = context.pod, context.marks.state, context.now
-        if due or state.surge:
-            context.workload = await self._workloads.of(pod, state, fresh=state.surge is not None)
-        blocked = self._what_stops(context, due) if due else None
-        if due is None or blocked or now < due.at:
-            context.marks = context.marks.with_state(refused_since=None)
-            await self._undo_surge(context, blocked.words if blocked else "it is no longer due")
-            return blocked
-        if due.source == "keystone":
-            return await self._shed_keystone(context, due)
-        return await (
-            self._finish_surge(context, due, state.surge) if state.surge else self._take_turn(context, due)
-        )
-
-    def _what_stops(self, context: ReconcileContext, due: Due) -> Blocked | None:
-        facts = (context.pod, context.marks, due, context.workload, context.now)
-        kept = why_kept(*facts)
-        if (held := kept or is_held(*facts)) and held.until:
-            context.marks = replace(context.marks, evict_at=max(due.at, held.until))
-        if kept:
-            return kept
-        return (held or self._paused(context.now) or is_dry_run(due)) if due.at <= context.now else None
-
-    async def _shed_keystone(self, context: ReconcileContext, due: Due) -> Blocked | None:
-        facts = (context.pod, context.marks, context.workload.top, context.now)
-        await context.store(context.marks)  # the exit is on record before anything is done about it
-        if blocked := await self._keystones.intercept(*facts):
-            return blocked
-        blocked = await self._evict(context, due, forced=await self._must_force(context, due))
-        if blocked is None:
-            await self._keystones.evicted(*facts)
-        return blocked
-
-    async def _take_turn(self, context: ReconcileContext, due: Due) -> Blocked | None:
-        pod, top = context.pod, context.workload.top
-        name = f"{top.kind} {top.name}" if top else ""
-        # A pod that isn't ready serves nobody, so it has a line of its own and waits for no replacement.
-        since = self._turns.first_since(
-            (top.uid if top else pod.metadata.uid, pod.ready), context.key, context.now
-        )
-        if since is None:
-            return Blocked("turn", f"the pods of {name} are replaced one at a time, and another is first")
-        for pace in (self._evictions, self._surges):
-            if context.key in pace and (waiting := self._wait_for(pace, context)):
-                return waiting
-        if pod.ready and context.workload.sort not in ("bare", "job"):
-            context.workload = await self._workloads.of(pod, context.marks.state, fresh=True)
-            if kept := why_kept(pod, context.marks, due, context.workload, context.now):
-                return kept
-            workload, siblings = await self._siblings.count(pod, context.workload)
-            lost_nodes = await self._siblings.lost_nodes(workload, siblings)
-            step = next_step(workload, siblings, context.now, lost_nodes)
-            if step == "surge" and not await self._workloads.can_run_twice(pod):
-                step = next_step(replace(workload, surge_patience=None), siblings, context.now)
-            if step == "surge":
-                return await self._start_surge(context, due)
-            if step == "wait":
-                words = f"waiting until the other pods of {name} are ready"
-                return Blocked("workload", words, _poll(since, context.now, len(siblings.pods)))
-        return await self._evict_at_pace(context, due)
-
-    async def _start_surge(self, context: ReconcileContext, due: Due) -> Blocked | None:
-        workload, failed = context.workload, context.marks.state.surge_failed
-        assert workload.top
-        assert workload.surge_patience
-        if failed and context.now < (retry := failed + max(workload.surge_patience, _SHORTEST_SURGE_BREAK)):
-            return _surge_failed(workload.surge_patience, retry)
-        try:
-            await evict(self._client, context.pod.metadata, due.reason, dry_run=True)
-        except Refused as refusal:
-            will_force = refusal.blocked.cause == "budget" and due.force_after is not None
-            if not (refusal.wants_more_pods or will_force):
-                raise
-        self._evictions.leave(context.key)
-        if waiting := self._wait_for(self._surges, context):
-            return waiting
-        self._surges.use(context.key, context.now)
-        surge = surge_of(context.pod.metadata, workload.top, context.now)
-        waiting = _surging(surge, context.now)
-        context.marks = _with_blocked(context.marks.with_state(surge=surge, surge_failed=None), waiting)
-        await context.store(context.marks)
-        self._reporter.surging(context.pod.metadata, workload)
-        return waiting
-
-    async def _finish_surge(self, context: ReconcileContext, due: Due, surge: Surge) -> Blocked | None:
-        workload, siblings = await self._siblings.count(context.pod, context.workload)
-        patience = workload.surge_patience or _SHORTEST_SURGE_BREAK
-        # A budget's refusal leaves both pods running: starting over would only churn them.
-        if not context.pod.ready or replacement_serves(workload, siblings, context.now):
-            return await self._evict_at_pace(context, due)
-        if context.now < surge.started + patience + workload.min_ready or not workload.takes_back:
-            return _surging(surge, context.now)
-        failure = _surge_failed(patience, context.now + max(patience, _SHORTEST_SURGE_BREAK))
-        context.marks = _with_blocked(context.marks.with_state(surge_failed=context.now), failure)
-        await self._undo_surge(context, "its replacement did not become ready")
-        return failure
-
-    async def _undo_surge(self, context: ReconcileContext, why: str) -> None:
-        """With no ReplicaSet to return to, the record stays, so that the pod is still evicted in the end."""
-        if context.marks.state.surge and context.workload.takes_back:
-            context.marks = context.marks.with_state(surge=None)
-            await context.store(context.marks)
-            self._reporter.surge_undone(context.pod.metadata, context.workload, why)
-
-    def _wait_for(self, pace: Pace[Any], context: ReconcileContext) -> Blocked | None:
-        now = datetime.now(UTC)
-        slot = pace.slot(context.key, context.policy.evictions_per_minute, now)
-        if slot == now:
-            return None
-        return Blocked("rate", "waiting for its turn under policy.evictionsPerMinute", slot)
-
-    async def _evict_at_pace(self, context: ReconcileContext, due: Due) -> Blocked | None:
-        forced = await self._must_force(context, due)
-        self._surges.leave(context.key)
-        if waiting := self._wait_for(self._evictions, context):
-            return waiting
-        self._evictions.use(context.key, datetime.now(UTC))
-        return await self._evict(context, due, forced=forced)
-
-    async def _must_force(self, context: ReconcileContext, due: Due) -> bool:
-        """Raises Refused if the pod may not go. A dry run needs no claim, and uses up no budget."""
-        try:
-            await evict(self._client, context.pod.metadata, due.reason, dry_run=True)
-        except Refused as refusal:
-            refused_for = context.now - (context.marks.state.refused_since or context.now)
-            if refusal.blocked.cause != "budget" or due.force_after is None or refused_for < due.force_after:
-                raise
-            return True
-        return False
-
-    async def _evict(self, context: ReconcileContext, due: Due, *, forced: bool) -> Blocked | None:
-        # This write fails if a session has opened since the pod was read; after it, none can open.
-        claimed_until = datetime.now(UTC) + _CLAIM
-        await context.store(_with_blocked(context.marks, None).with_state(claimed_until=claimed_until))
-        # A recorder that was refused notes its session elsewhere, and then looks for this claim.
-        if due.source != "keystone" and await self._has_deferred_session(context.pod.metadata):
-            return Blocked("session", "a session has yet to be recorded", context.now + _SHORTEST_POLL)
-        if paused := self._paused(datetime.now(UTC)):
-            return paused
-        self._lease.check()
-        if datetime.now(UTC) > claimed_until - _CLAIM / 2:
-            raise KubeError("claiming the pod took so long that the claim might lapse before the eviction")
+    async def _settle(self, context: ReconcileContext, facts: Facts, step: Wait) -> None:
         metadata = context.pod.metadata
-        if await (force(self._client, metadata) if forced else evict(self._client, metadata, due.reason)):
-            self._reporter.evicted(metadata, context.workload, due, forced=forced)
-        context.store = _store_nothing
+        if isinstance(step, StartSurge):
+            self._paces[ask.SURGE_SLOT].use(context.key, self._clock.now())
+        await context.store(step.marks)
+        self._reporter.count(context.key, step.due, step.blocked)
+        if isinstance(step, StartSurge):
+            self._reporter.surging(metadata, facts.workload)
+        elif isinstance(step, UndoSurge):
+            self._reporter.surge_undone(metadata, facts.workload, step.why)
+        if step.blocked and step.blocked.words != context.marks.blocked:
+            self._reporter.blocked(metadata, step.blocked)
+
+    async def _claim(self, context: ReconcileContext, facts: Facts, step: Claim) -> Facts:
+        if step.due.source != "keystone":
+            self._paces[ask.EVICTION_SLOT].use(context.key, self._clock.now())
+        await context.store(step.marks)
+        # Only a list that is read after the claim is sure to hold every session that came before it.
+        answers = {question: facts[question] for question in facts.answers if question is not ask.DEFERRED}
+        return replace(facts, answers=answers, claimed_until=step.marks.state.claimed_until)
+
+    async def _attempt(
+        self, context: ReconcileContext, facts: Facts, step: Ask | Offer | ConsultBrake | Evict
+    ) -> Facts | None:
+        """What the API server says becomes a fact. None if the step has ended the pass."""
+        if isinstance(step, ConsultBrake):
+            await context.store(step.marks)
+        try:
+            match step:
+                case Ask():
+                    return await self._observe(context, facts, step)
+                case ConsultBrake():
+                    blocked = await self._keystones.intercept(*self._keystone_facts(facts))
+                    return replace(facts, brake=blocked, passed_brake=blocked is None)
+                case Offer(pod, claimed_until):
+                    self._lease.check()
+                    where, patch = (
+                        (pod.metadata.namespace, pod.metadata.name),
+                        offer_patch(pod.metadata, claimed_until),
+                    )
+                    await self._client.patch(PODS, *where, patch, into=msgspec.Raw)
+                case Evict():
+                    await self._evict(facts, step)
+        except KubeError as error:
+            return replace(facts, failure=_failure(facts, step, error))
         return None
 
-    def _note_refusal(self, context: ReconcileContext, blocked: Blocked) -> Blocked:
-        since = context.marks.state.refused_since or context.now
-        context.marks = context.marks.with_state(refused_since=since, claimed_until=None)
-        retry = _poll(since, context.now)
-        if context.due and context.due.force_after is not None and blocked.cause == "budget":
-            limit = since + context.due.force_after
-            words = f"{blocked.words}; the pod will be deleted at {format_time(limit)}"
-            return Blocked(blocked.cause, words, min(retry, limit))
-        return replace(blocked, until=retry)
+    async def _evict(self, facts: Facts, step: Evict) -> None:
+        self._lease.check()
+        client, metadata = self._client, facts.pod.metadata
+        if await (force(client, metadata) if step.forced else evict(client, metadata, step.due.reason)):
+            self._reporter.evicted(metadata, facts.workload, step.due, forced=step.forced)
+        if step.due.source == "keystone":
+            await self._keystones.evicted(*self._keystone_facts(facts))
+
+    def _keystone_facts(self, facts: Facts) -> tuple[Pod, Marks, Owner | None, datetime]:
+        return facts.pod, facts.marks, facts.workload.top, self._clock.now()
+
+    async def _observe(self, context: ReconcileContext, facts: Facts, step: Ask) -> Facts:
+        pod, key, observer, now = facts.pod, context.key, self._observer, self._clock.now()
+        question = step.question
+        answer: object
+        match question:
+            case ask.WORKLOAD | ask.CURRENT_WORKLOAD:
+                answer = await observer.workload(pod, facts.marks.state, fresh=question is not ask.WORKLOAD)
+            case ask.SIBLINGS:
+                answer = siblings = await observer.siblings(pod, facts.workload)
+                facts = facts.knowing(ask.CURRENT_WORKLOAD, observer.sized(facts.workload, siblings))
+            case ask.CAN_RUN_TWICE:
+                answer = await observer.can_run_twice(pod)
+            case ask.HASH_SELECTING_SERVICE:
+                answer = await observer.hash_selecting_service(pod)
+            case ask.DEFERRED:
+                answer = await self._deferred_pods()
+            case ask.DRY_RUN:
+                answer = await self._dry_run(pod, step.due.reason if step.due else "")
+            case ask.FIRST_SINCE:
+                # A pod that serves nobody has a line of its own, and so waits for no replacement.
+                line = (facts.workload.top or pod.metadata).uid, serves(pod, now)
+                answer = self._turns.first_since(line, key, now)
+            case ask.AWAITED_SLOT:
+                answer = next((slot for slot, pace in self._paces.items() if key in pace), None)
+            case _:
+                for slot, pace in self._paces.items():
+                    if slot is not question:
+                        pace.leave(key)
+                answer = self._paces[question].slot(key, context.policy.evictions_per_minute, now)
+        return facts.knowing(question, answer)
+
+    async def _dry_run(self, pod: Pod, reason: str) -> Blocked | None:
+        try:
+            await evict(self._client, pod.metadata, reason, dry_run=True)
+        except ApiError as error:
+            if refused := refusal(error, ask.DRY_RUN.about):
+                return refused
+            raise
+        return None
+
+    def _count_unstored(self, context: ReconcileContext, blocked: Blocked) -> None:
+        due = due_of(context.pod.metadata, context.marks, context.policy)
+        self._reporter.count(context.key, due, blocked)
+
+    def _give_way(self, key: Hashable, blocked: Blocked | None) -> None:
+        """A pod that waits for anything but its turn delays no other."""
+        if blocked is None or not blocked.keeps_turn:
+            self._turns.leave(key)
+        if blocked is None or blocked.cause is not Cause.RATE:
+            for pace in self._paces.values():
+                pace.leave(key)
 
 
-def _with_blocked(marks: Marks, blocked: Blocked | None) -> Marks:
-    return marks.with_blocked(blocked.cause, blocked.words) if blocked else marks.with_blocked("", "")
+def _is_conflict(error: KubeError) -> bool:
+    return isinstance(error, ApiError) and error.status in (404, 409)
 
 
-async def _store_nothing(_: Marks) -> None:
-    """The pod is on its way out."""
-
-
-def _surging(surge: Surge, now: datetime) -> Blocked:
-    words = f"waiting for its replacement to be ready, as it is the only ready pod of {surge.deployment.name}"
-    return Blocked("surge", words, min(_poll(surge.started, now), now + timedelta(seconds=3)))
-
-
-def _surge_failed(patience: timedelta, retry: datetime) -> Blocked:
-    words = f"a replacement was not ready within {format_duration(patience)}, so this pod stays for now"
-    return Blocked("replacement", f"{words}; the next try is at {format_time(retry)}", retry)
+def _failure(facts: Facts, step: Ask | Offer | ConsultBrake | Evict, error: KubeError) -> Failure:
+    """Raises the error again if no write should follow it."""
+    is_eviction, request = isinstance(step, Evict), step.about
+    refused = refusal(error, request)
+    if refused is None:
+        if isinstance(error, NotLeader) or error.retry_after or (_is_conflict(error) and not is_eviction):
+            raise error
+        log_about(facts.pod.metadata, "request failed", request=request, error=str(error))
+    blocked = refused or trouble(error, request)
+    return Failure(blocked, facts.claimed_until is not None, is_eviction and refused is None)

@@ -1,10 +1,13 @@
 """Saying what the evicter does and why it doesn't: in Events, the log and metrics."""
 
 from collections.abc import Hashable
+from datetime import datetime
+from typing import NamedTuple
 
 from prometheus_client import Counter, Gauge
+from prometheus_client.core import GaugeMetricFamily
 
-from podshed.eviction.blockers import Blocked
+from podshed.eviction.causes import WARNING, Blocked
 from podshed.eviction.schedule import Due
 from podshed.eviction.workloads import Workload
 from podshed.kube.events import Events, reference
@@ -17,38 +20,48 @@ _BLOCKED = Gauge(
     "podshed_blocked_pods", "Pods that podshed would evict, by what stops it.", ["source", "cause"]
 )
 
-# Waiting in line is routine, and shows in the annotation alone.
-_ROUTINE = ("turn", "workload", "rate", "surge", "session")
-_INTENDED = {"kept": "Kept", "hold": "Held", "pause": "Paused", "dry-run": "DryRun"}
+
+class _Waiting(NamedTuple):
+    gauge: Gauge | None
+    cause: str
+    since: datetime
 
 
 class Reporter:
     def __init__(self, events: Events) -> None:
         self._events = events
-        self._counted: dict[Hashable, Gauge] = {}
+        self._counted: dict[Hashable, _Waiting] = {}
         _BLOCKED.clear()
 
-    def count(self, key: Hashable, blocked: tuple[Due, Blocked] | None) -> None:
-        if earlier := self._counted.pop(key, None):
-            earlier.dec()
-        if blocked:
-            self._counted[key] = _BLOCKED.labels(blocked[0].source, blocked[1].cause)
-            self._counted[key].inc()
+    def count(self, key: Hashable, due: Due | None, blocked: Blocked | None) -> None:
+        if (earlier := self._counted.pop(key, None)) and earlier.gauge:
+            earlier.gauge.dec()
+        if due and blocked:
+            gauge = _BLOCKED.labels(due.source, blocked.cause.label) if blocked.words else None
+            self._counted[key] = _Waiting(gauge, blocked.cause.label, due.first)
+            if gauge:
+                gauge.inc()
+
+    def overdue(self, now: datetime) -> GaugeMetricFamily:
+        earliest: dict[str, datetime] = {}
+        for _, cause, since in list(self._counted.values()):
+            if since < earliest.get(cause, now):
+                earliest[cause] = since
+        words = "How long ago the longest-waiting pod first fell due, by what stops it now."
+        metric = GaugeMetricFamily("podshed_overdue_seconds", words, labels=["cause"])
+        for cause, since in earliest.items():
+            metric.add_metric([cause], (now - since).total_seconds())
+        return metric
 
     def stop_counting(self) -> None:
         """A standby must not repeat its last figures beside the leader's."""
         _BLOCKED.clear()
 
     def blocked(self, pod: Metadata, blocked: Blocked) -> None:
-        if blocked.cause in _ROUTINE:
-            return
-        log_about(pod, "eviction blocked", cause=blocked.cause, why=blocked.words)
-        if reason := _INTENDED.get(blocked.cause):
-            self._events.emit(pod.namespace, reference(PODS, pod), reason, blocked.words)
-        else:
-            self._events.emit(
-                pod.namespace, reference(PODS, pod), "EvictionBlocked", blocked.words, warning=True
-            )
+        if reason := blocked.cause.event:
+            log_about(pod, "eviction blocked", cause=blocked.cause.label, why=blocked.words)
+            about = reference(PODS, pod)
+            self._events.emit(pod.namespace, about, reason, blocked.words, warning=reason == WARNING)
 
     def surging(self, pod: Metadata, workload: Workload) -> None:
         log_about(pod, "surge started")
@@ -73,5 +86,6 @@ class Reporter:
         self, pod: Metadata, workload: Workload, reason: str, message: str, warning: bool = False
     ) -> None:
         """The pod will soon be gone, so its owners get the Event too."""
+        occasion = f"{pod.uid} {pod.resource_version}"  # a second surge has the words of the first
         for about in dict.fromkeys(filter(None, (reference(PODS, pod), workload.top, workload.owner))):
-            self._events.emit(pod.namespace, about, reason, message, warning=warning)
+            self._events.emit(pod.namespace, about, reason, message, warning=warning, occasion=occasion)

@@ -4,11 +4,14 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Literal
 
+import msgspec
+
 from podshed.kube.objects import Metadata
 from podshed.marks.argocd import is_terminal
 from podshed.marks.pod import Marks
+from podshed.marks.records import Surge
 from podshed.policy.match import Request
-from podshed.policy.rules import Keep, Policy, Terms
+from podshed.policy.rules import Policy, Terms
 
 _NAMES_SHOWN = 3
 _REASON_LENGTH = 500
@@ -19,12 +22,11 @@ _BETWEEN_SHELLS = timedelta(seconds=10)
 @dataclass(frozen=True)
 class Due:
     at: datetime
+    first: datetime  # before later sessions put it off
     source: Literal["session", "taint", "keystone"]
     reason: str
-    keep: frozenset[Keep]
-    max_hold: timedelta
-    force_after: timedelta | None
-    dry_run: bool
+    terms: Terms
+    has_open_session: bool = False  # then `at` is only the earliest that it can be
 
 
 def notice(metadata: Metadata, marks: Marks, now: datetime) -> Marks:
@@ -33,65 +35,73 @@ def notice(metadata: Metadata, marks: Marks, now: datetime) -> Marks:
     hold_seen = state.hold_seen or (now if marks.hold else None)
     return marks.with_origin(metadata).with_state(
         taint_seen=(state.taint_seen or now) if marks.taint == "evict" else None,
-        hold_seen=hold_seen if marks.marked else None,
+        hold_seen=hold_seen if marks.marked or state.surge else None,
         claimed_until=state.claimed_until if marks.claimed(now) else None,
     )
 
 
+def pod_terms(metadata: Metadata, policy: Policy) -> Terms:
+    """For what has no user."""
+    return policy.terms(policy.rule_for(Request(metadata.namespace, metadata.labels)))
+
+
 def due_of(metadata: Metadata, marks: Marks, policy: Policy) -> Due | None:
-    """None while a session is open, and for a pod that is only marked. Expects marks that were noticed."""
-    tainted = marks.state.taint_seen
-    pod_terms = policy.terms(policy.rule_for(Request(metadata.namespace, metadata.labels)))
-    reason = marks.reason[:_REASON_LENGTH]
+    """None for a pod that is only marked, or whose first session is open. Expects marks that were noticed."""
+    tainted, reason = marks.state.taint_seen, marks.reason[:_REASON_LENGTH]
     if tainted and marks.state.keystone:
-        force_after = pod_terms.keystone_force_after
-        return Due(
-            tainted, "keystone", reason, frozenset(), pod_terms.max_hold, force_after, pod_terms.dry_run
-        )
-    if marks.active:
-        return None
-    by_sessions = [policy.terms(rule) for rule in _evicting_rules(marks)]
-    last_end = _last_end(marks)
-    times = [last_end + terms.linger for terms in by_sessions if last_end]
-    reasons = [f"entered by {_who(marks)}"] if by_sessions else []
+        terms = pod_terms(metadata, policy)
+        terms = msgspec.structs.replace(terms, force_after=terms.keystone_force_after)
+        return Due(tainted, tainted, "keystone", reason, terms)
+    causes = [policy.terms(rule) for rule in _evicting_rules(marks, policy)]
+    source: Literal["session", "taint"] = "session" if causes else "taint"
+    last_end = _last_evicting_end(marks) if causes else None
+    times = [last_end + terms.linger for terms in causes if last_end]
+    reasons = [f"entered by {_who(marks)}"] if causes else []
     if tainted:
-        times.append(max(tainted, last_end or tainted) + pod_terms.linger)
+        causes.append(pod_terms(metadata, policy))
+        times.append(max(tainted, last_end or tainted) + causes[-1].linger)
         reasons.insert(0, f"tainted: {reason}" if reason else "tainted, with no reason given")
     if not times:
         return None
     times += (
         each.ended + _BETWEEN_SHELLS for each in marks.sessions.values() if each.ended and is_terminal(each)
     )
-    return _combine(
-        [*by_sessions, pod_terms] if tainted else by_sessions,
-        max(times),
-        "session" if by_sessions else "taint",
-        "; ".join(reasons),
-    )
+    at = max(times)
+    first = min(at, marks.state.first_due or at)
+    return Due(at, first, source, "; ".join(reasons), _combined(causes), marks.active)
 
 
-def _combine(causes: list[Terms], at: datetime, source: Literal["session", "taint"], reason: str) -> Due:
+def left_over(metadata: Metadata, marks: Marks, surge: Surge, policy: Policy) -> Due:
+    """A pod that its ReplicaSet won't take back has to go, whatever has become of its marks."""
+    reason = "it was being replaced, and its ReplicaSet no longer wants it"
+    return Due(surge.started, surge.started, "taint", reason, pod_terms(metadata, policy), marks.active)
+
+
+def _combined(causes: list[Terms]) -> Terms:
     """Everybody gets the linger that they were promised. In all else, the cause that evicts wins."""
-    limits = [terms.force_after for terms in causes if terms.force_after is not None]
-    return Due(
-        at=at,
-        source=source,
-        reason=reason,
+    return Terms(
         keep=frozenset.intersection(*(terms.keep for terms in causes)),
         max_hold=min(terms.max_hold for terms in causes),
-        force_after=min(limits, default=None),
+        force_after=min(
+            (terms.force_after for terms in causes if terms.force_after is not None), default=None
+        ),
         dry_run=all(terms.dry_run for terms in causes),
+        allow_outage=any(terms.allow_outage for terms in causes),
+        standby_replicas=max(terms.standby_replicas for terms in causes),
     )
 
 
-def _evicting_rules(marks: Marks) -> set[str]:
-    rules = {session.rule for session in marks.sessions.values() if session.action == "evict"}
-    return rules.union(marks.state.summary.evicting_rules if marks.state.summary else ())
+def _evicting_rules(marks: Marks, policy: Policy) -> set[str]:
+    """A rehearsal commits to nothing: its sessions evict only while the policy still says so."""
+    return marks.evicting_rules(rehearsed=False) | {
+        rule for rule in marks.evicting_rules(rehearsed=True) if policy.terms(rule).action == "evict"
+    }
 
 
-def _last_end(marks: Marks) -> datetime | None:
-    ends = [session.ended for session in marks.sessions.values()]
-    ends.append(marks.state.summary.last_ended if marks.state.summary else None)
+def _last_evicting_end(marks: Marks) -> datetime | None:
+    """Sessions that only mark don't count, or a monitor could put off an eviction for ever."""
+    ends = [session.ended for session in marks.sessions.values() if session.action == "evict"]
+    ends.append(marks.state.summary.last_evicting_end if marks.state.summary else None)
     return max(filter(None, ends), default=None)
 
 

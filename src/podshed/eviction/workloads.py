@@ -1,167 +1,38 @@
-"""What a pod belongs to. Workloads are read when a pod needs them, never watched."""
+"""What a pod belongs to."""
 
-from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Literal
 
-from cachetools import TTLCache
-
-from podshed.kube import resources
-from podshed.kube.client import Client
-from podshed.kube.objects import Fields, Metadata, Object, Owner, Pod, Requirement
-from podshed.marks.records import State
-
-_CACHE_SIZE, _CACHE_SECONDS = 20_000, 30
-_KNOWN = {
-    (resource.api_version, resource.kind): resource
-    for resource in (
-        resources.DEPLOYMENTS,
-        resources.REPLICA_SETS,
-        resources.REPLICATION_CONTROLLERS,
-        resources.STATEFUL_SETS,
-        resources.DAEMON_SETS,
-        resources.JOBS,
-    )
-}
-_OPERATORS = {"In": "{} in ({})", "NotIn": "{} notin ({})", "Exists": "{}", "DoesNotExist": "!{}"}
+from podshed.kube.objects import Metadata, Owner
 
 
 @dataclass(frozen=True)
 class Workload:
     sort: Literal["replicated", "stateful", "job", "custom", "bare"]
     owner: Owner | None = None  # what creates the pods
-    top: Owner | None = None  # what people look at: a ReplicaSet's Deployment, else the owner
+    top: Owner | None = None  # what counts them: a ReplicaSet's Deployment, else the owner
+    manager: Owner | None = None  # what podshed can't read above that, such as a Rollout
     template: Metadata | None = None
     desired: int = 0
+    desired_of_owner: int = 0  # less than `desired` during a rollout
     selector: str = ""
     min_ready: timedelta = timedelta()
-    surge_patience: timedelta | None = None  # how long a replacement may take; None if it must not overlap
-    takes_back: bool = False  # the ReplicaSet would keep a pod that returns from a surge
+    surge_patience: timedelta | None = None  # how long a replacement may take; None if there is no surge
+    failure: str = ""  # why the owner can't create a pod
 
+    @property
+    def name(self) -> str:
+        named = self.manager or self.top
+        return f"{named.kind} {named.name}" if named else "its workload"
 
-class _Template(Fields, frozen=True):
-    metadata: Metadata = Metadata()
+    @property
+    def takes_back(self) -> bool:
+        """The ReplicaSet wants a pod, so one that returns from a surge could stay."""
+        return self.desired_of_owner > 0
 
-
-class _RollingUpdate(Fields, frozen=True):
-    max_surge: int | str = 1
-
-
-class _Strategy(Fields, frozen=True):
-    type: str = ""
-    rolling_update: _RollingUpdate = _RollingUpdate()
-
-
-class _Spec(Fields, frozen=True):
-    replicas: int = 0
-    selector: dict[str, str | dict[str, str] | tuple[Requirement, ...]] | None = None
-    template: _Template = _Template()
-    min_ready_seconds: int = 0
-    strategy: _Strategy = _Strategy()
-    progress_deadline_seconds: int = 600
-
-
-class _Status(Fields, frozen=True):
-    desired_number_scheduled: int = 0
-
-
-class _Controller(Object, frozen=True):
-    spec: _Spec = _Spec()
-    status: _Status = _Status()
-
-
-class _ClaimSpec(Fields, frozen=True):
-    access_modes: tuple[str, ...] = ()
-
-
-class _Claim(Fields, frozen=True):
-    spec: _ClaimSpec
-
-
-class Workloads:
-    def __init__(self, client: Client) -> None:
-        self._client = client
-        self._cache = TTLCache[tuple[str, Owner], _Controller | None](_CACHE_SIZE, _CACHE_SECONDS)
-
-    async def of(self, pod: Pod, state: State, *, fresh: bool = False) -> Workload:
-        """A pod that has left its controller since it was marked still counts as that controller's."""
-        namespace, present = pod.metadata.namespace, pod.metadata.controller
-        first = state.origin.owner if state.origin else None
-        # A Job or an unknown kind comes last: anybody can write such a reference to get a pod kept.
-        owners = sorted(filter(None, (present, first)), key=lambda owner: owner.kind == "Job")
-        for owner in owners:
-            if controller := await self._read(namespace, owner, fresh):
-                parent = controller.metadata.controller if owner.kind == "ReplicaSet" else None
-                deployment = await self._read(namespace, parent, fresh) if parent else None
-                return _describe(owner, controller, parent if deployment else None, deployment)
-        if state.surge:
-            top = state.surge.deployment
-            if deployment := await self._read(namespace, top, fresh):
-                return _describe(None, None, top, deployment)
-            return Workload("replicated")  # nothing is left of it but this pod
-        if present and (present.api_version, present.kind) not in _KNOWN:
-            return Workload("custom", present, present)
-        return Workload("job", present, present) if present and present.kind == "Job" else Workload("bare")
-
-    async def can_run_twice(self, pod: Pod) -> bool:
-        """Two pods can't share a host's port, or be sure to share a disk that mounts on one node."""
-        containers = (*pod.spec.containers, *pod.spec.init_containers)
-        if pod.spec.host_network or any(port.host_port for each in containers for port in each.ports):
-            return False
-        for source in filter(None, (volume.persistent_volume_claim for volume in pod.spec.volumes)):
-            namespace = pod.metadata.namespace
-            claim = await self._client.find(
-                resources.VOLUME_CLAIMS, namespace, source.claim_name, into=_Claim
-            )
-            if claim is None or not {"ReadWriteMany", "ReadOnlyMany"}.intersection(claim.spec.access_modes):
-                return False
-        return True
-
-    async def _read(self, namespace: str, owner: Owner, fresh: bool) -> _Controller | None:
-        resource = _KNOWN.get((owner.api_version, owner.kind))
-        if resource is None:
-            return None
-        if not fresh:
-            with suppress(KeyError):
-                return self._cache[namespace, owner]
-        found = await self._client.find(resource, namespace, owner.name, into=_Controller)
-        alive = found and found.metadata.uid == owner.uid and not found.metadata.deletion_timestamp
-        self._cache[namespace, owner] = controller = found if alive else None
-        return controller
-
-
-def _describe(
-    owner: Owner | None, controller: _Controller | None, parent: Owner | None, deployment: _Controller | None
-) -> Workload:
-    whole, top = deployment or controller, parent or owner
-    assert whole is not None
-    assert top is not None
-    strategy = whole.spec.strategy
-    overlaps = strategy.type == "RollingUpdate" and str(strategy.rolling_update.max_surge).strip("0%") != ""
-    return Workload(
-        sort="stateful" if top.kind == "StatefulSet" else "job" if top.kind == "Job" else "replicated",
-        owner=owner,
-        top=top,
-        template=(controller or whole).spec.template.metadata,
-        desired=whole.status.desired_number_scheduled if top.kind == "DaemonSet" else whole.spec.replicas,
-        selector=_selector_text(whole.spec),
-        min_ready=timedelta(seconds=whole.spec.min_ready_seconds),
-        # The largest value means "no deadline", but a surge must end.
-        surge_patience=timedelta(seconds=min(whole.spec.progress_deadline_seconds, 3600))
-        if overlaps
-        else None,
-        takes_back=controller is not None and controller.spec.replicas > 0,
-    )
-
-
-def _selector_text(spec: _Spec) -> str:
-    terms: list[str] = []
-    for key, value in (spec.selector or {}).items():
-        if isinstance(value, str):  # a ReplicationController's plain labels
-            terms.append(f"{key}={value}")
-        elif isinstance(value, dict):
-            terms += (f"{label}={wanted}" for label, wanted in value.items())
-        else:
-            terms += (_OPERATORS[each.operator].format(each.key, ",".join(each.values)) for each in value)
-    return ",".join(terms)
+    @property
+    def never_overlaps(self) -> bool:
+        """By its kind or its strategy, an old pod always ends before its successor starts."""
+        kind = self.top.kind if self.top else ""
+        return kind in ("StatefulSet", "DaemonSet") or (kind == "Deployment" and not self.surge_patience)

@@ -35,9 +35,19 @@ class Events:
         # Sending one again would only get a 409.
         self._stored = TTLCache[tuple[str, str], None](_MEMORY_SIZE, _MEMORY_SECONDS, clock.monotonic)
 
-    def emit(self, namespace: str, about: Owner, reason: str, message: str, *, warning: bool = False) -> None:
-        """The same words about the same object make one Event, whichever process says them, and how often."""
-        digest = hashlib.sha256(f"{about.uid}\0{reason}\0{message}".encode(errors="replace")).hexdigest()
+    def emit(
+        self,
+        namespace: str,
+        about: Owner,
+        reason: str,
+        message: str,
+        *,
+        warning: bool = False,
+        occasion: str = "",
+    ) -> None:
+        """The same words about one object on one occasion make one Event, whoever says them, and how often."""
+        identity = "\0".join(filter(None, (about.uid, reason, message, occasion)))
+        digest = hashlib.sha256(identity.encode(errors="replace")).hexdigest()
         now = format_time(self._clock.now())
         event = {
             "metadata": {"namespace": namespace, "name": f"{about.name[:200].rstrip('.-')}.{digest[:16]}"},

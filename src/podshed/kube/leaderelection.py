@@ -24,6 +24,7 @@ _TRUST_SECONDS = 10.0
 _RENEW_SECONDS = 2.0
 _POLL_SECONDS = 1.0
 _STOOD_DOWN, _STOOD_DOWN_SECONDS = "stood-down", 60
+_LASTING = (400, 401, 403, 404, 422)
 
 log = structlog.get_logger()
 
@@ -75,7 +76,7 @@ class Lease:
 
     async def seize(self) -> None:
         """Keep all running processes from leading for a minute. One that starts later, as after a
-        reinstall, may lead at once. Returns when the leader has had time to notice.
+        reinstall, may lead at once. Returns when the leader has had time to notice. Raises if it is refused.
         """
         self.identity = _STOOD_DOWN
         while not await self._try_to_hold(by_force=True):
@@ -97,6 +98,8 @@ class Lease:
             async with asyncio.timeout(min(patience, _TRUST_SECONDS / 2)):
                 taken = await self._take(by_force)
         except (KubeError, TimeoutError) as error:
+            if by_force and isinstance(error, ApiError) and error.status in _LASTING:
+                raise
             if isinstance(error, KubeError):
                 self._asked_wait = error.retry_after or 0.0
             if not (isinstance(error, ApiError) and error.status == 409):

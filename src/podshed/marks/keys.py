@@ -4,8 +4,9 @@ SESSION_LABEL = "podshed.dev/session"
 TAINT_LABEL = "podshed.dev/taint"
 KEYSTONE_LABEL = "podshed.dev/keystone"
 FINISH_WITH_LABEL = "podshed.dev/finish-with"
+SURGE_LABEL = "podshed.dev/surge"  # so that a pod with no owner is found, whatever becomes of its other marks
 # Any one of these gives podshed something to do with a pod.
-LABELS = (SESSION_LABEL, TAINT_LABEL, KEYSTONE_LABEL, FINISH_WITH_LABEL)
+LABELS = (SESSION_LABEL, TAINT_LABEL, KEYSTONE_LABEL, FINISH_WITH_LABEL, SURGE_LABEL)
 
 REASON = "podshed.dev/reason"
 HOLD_UNTIL = "podshed.dev/hold-until"
@@ -24,3 +25,5 @@ CREATED_BY = "podshed.dev/created-by"
 # Other projects' keys.
 TEMPLATE_HASH_LABEL = "pod-template-hash"
 DO_NOT_DISRUPT = "karpenter.sh/do-not-disrupt"
+SAFE_TO_EVICT = "cluster-autoscaler.kubernetes.io/safe-to-evict"
+DELETION_COST = "controller.kubernetes.io/pod-deletion-cost"

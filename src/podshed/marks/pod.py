@@ -15,6 +15,8 @@ from podshed.marks.records import Origin, Session, State, Surge, Unended
 
 RecordT = TypeVar("RecordT", Session, State)
 
+_PLEA_LENGTH = 40
+
 
 @dataclass(frozen=True, slots=True)
 class Hold:
@@ -53,6 +55,13 @@ class Marks:
     def marked(self) -> bool:
         return self.session_label is not None or self.taint is not None
 
+    def evicting_rules(self, *, rehearsed: bool) -> set[str]:
+        """The rules that said `evict` of a session, in a dry run or in earnest."""
+        rules = {s.rule for s in self.sessions.values() if s.action == "evict" and s.dry_run == rehearsed}
+        if summary := self.state.summary:
+            rules.update(summary.rehearsed_rules if rehearsed else summary.evicting_rules)
+        return rules
+
     def claimed(self, now: datetime) -> bool:
         """The evicter is about to evict the pod, so no session may open."""
         return self.state.claimed_until is not None and now < self.state.claimed_until
@@ -76,17 +85,21 @@ class Marks:
             return self.with_state(origin=None)
         if self.state.origin:
             return self
-        return self.with_state(origin=Origin(metadata.controller, asks_not_to_be_disrupted(metadata)))
+        notes = metadata.annotations
+        pleas = {
+            key: notes[key][:_PLEA_LENGTH]
+            for key in (keys.DO_NOT_DISRUPT, keys.SAFE_TO_EVICT)
+            if key in notes
+        }
+        return self.with_state(
+            origin=Origin(metadata.controller, notes.get(keys.DO_NOT_DISRUPT) == "true", pleas)
+        )
 
 
-def asks_not_to_be_disrupted(metadata: Metadata) -> bool:
-    return metadata.annotations.get(keys.DO_NOT_DISRUPT) == "true"
-
-
-def surge_of(metadata: Metadata, deployment: Owner, now: datetime) -> Surge:
+def surge_of(metadata: Metadata, deployment: Owner, now: datetime, ready_others: int = 0) -> Surge:
     may_be_pruned = INSTANCE_LABEL in metadata.labels
     shield = tuple(key for key in ARGOCD_SHIELD if may_be_pruned and key not in metadata.annotations)
-    return Surge(metadata.labels[keys.TEMPLATE_HASH_LABEL], deployment, now, shield)
+    return Surge(metadata.labels[keys.TEMPLATE_HASH_LABEL], deployment, now, shield, ready_others)
 
 
 def read_marks(metadata: Metadata) -> Marks:
@@ -124,8 +137,11 @@ def marks_patch(metadata: Metadata, wanted: Marks) -> dict[str, Any] | None:
     labels = {keys.SESSION_LABEL: wanted.session_label, keys.TAINT_LABEL: wanted.taint}
     if wanted.state.surge:
         labels[keys.TEMPLATE_HASH_LABEL] = None
+        if wanted.state != present.state:  # a surge that v0.1 began gets the label with its next write
+            labels[keys.SURGE_LABEL] = "true"
     elif present.state.surge:
         labels[keys.TEMPLATE_HASH_LABEL] = present.state.surge.template_hash
+        labels[keys.SURGE_LABEL] = None
     changes = {
         "labels": _difference(metadata.labels, labels),
         "annotations": _difference(metadata.annotations, _annotations(metadata, present, wanted)),

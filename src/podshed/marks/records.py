@@ -7,6 +7,7 @@ from typing import Annotated, Literal, TypeAlias
 import msgspec
 
 from podshed.kube.objects import Owner
+from podshed.marks import keys
 from podshed.marks.identity import person
 
 Kind: TypeAlias = Literal["exec", "attach", "debug"]
@@ -44,6 +45,7 @@ class Session(Record, frozen=True):
     on_behalf_of: tuple[str, ...] = ()
     application: str = ""
     user_extra: dict[str, str] = {}
+    dry_run: bool = False  # its `evict` was a rehearsal
 
     @property
     def who(self) -> str:
@@ -77,6 +79,25 @@ class Summary(Record, frozen=True):
     evicting_rules: tuple[str, ...] = ()  # "" stands for the policy's own action
     last_ended: Time | None = None
     unended: tuple[Unended, ...] = ()
+    rehearsed_rules: tuple[str, ...] = ()
+    last_ended_evicting: Time | None = None
+
+    @property
+    def rules_that_say_evict(self) -> tuple[str, ...]:
+        return self.evicting_rules + self.rehearsed_rules
+
+    @property
+    def last_evicting_end(self) -> datetime | None:
+        """v0.1 kept only the last end of all."""
+        return self.last_ended_evicting or (self.last_ended if self.evicting_rules else None)
+
+    def after_end(self, at: datetime, *, evicting: bool) -> "Summary":
+        evicting_ends = filter(None, (self.last_evicting_end, at if evicting else None))
+        return msgspec.structs.replace(
+            self,
+            last_ended=max(at, self.last_ended or at),
+            last_ended_evicting=max(evicting_ends, default=None),
+        )
 
 
 class Origin(Record, frozen=True):
@@ -84,6 +105,12 @@ class Origin(Record, frozen=True):
 
     owner: Owner | None = None
     do_not_disrupt: bool = False
+    pleas: dict[str, str] | None = None  # other annotations that ask to be left alone; v0.1 didn't note them
+
+    def had(self, key: str, value: str | None) -> bool:
+        if (key, value) == (keys.DO_NOT_DISRUPT, "true"):
+            return self.do_not_disrupt
+        return self.pleas is None or self.pleas.get(key) == value
 
 
 class Surge(Record, frozen=True):
@@ -93,6 +120,14 @@ class Surge(Record, frozen=True):
     deployment: Owner
     started: Time
     shield: tuple[str, ...] = ()  # the annotations for Argo CD that the pod has for as long
+    ready_others: int = 0
+
+
+class Retry(Record, frozen=True):
+    """The next try at an eviction that failed although its dry run had passed."""
+
+    at: Time
+    tries: int
 
 
 class KeystoneExit(Record, frozen=True):
@@ -113,6 +148,9 @@ class State(Record, frozen=True):
     refused_since: Time | None = None  # by a disruption budget
     surge: Surge | None = None
     surge_failed: Time | None = None
+    surge_failure: str = ""  # why its replacement could not be created
+    retry: Retry | None = None
+    first_due: Time | None = None
     keystone: KeystoneExit | None = None
     cleared: Time | None = None  # a keystone's exit before this no longer counts
     blocked_by: str = ""  # the cause behind the words in `blocked`

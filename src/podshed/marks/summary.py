@@ -33,14 +33,17 @@ def _add(summary: Summary | None, session: Session) -> Summary:
         if user not in users:
             fits = len(msgspec.json.encode((*users, user))) <= _MAX_USER_BYTES
             users, more_users = ((*users, user), more_users) if fits else (users, True)
-    evicting = {*summary.evicting_rules, *([session.rule] if session.action == "evict" else [])}
-    return Summary(
+    if session.ended:
+        summary = summary.after_end(session.ended, evicting=session.action == "evict")
+    rule = [session.rule] if session.action == "evict" else []
+    return msgspec.structs.replace(
+        summary,
         count=summary.count + 1,
         first_started=min(summary.first_started, session.started),
         users=users,
         more_users=more_users,
-        evicting_rules=tuple(sorted(evicting)),
-        last_ended=max(filter(None, (summary.last_ended, session.ended)), default=None),
+        evicting_rules=tuple(sorted({*summary.evicting_rules, *([] if session.dry_run else rule)})),
+        rehearsed_rules=tuple(sorted({*summary.rehearsed_rules, *(rule if session.dry_run else [])})),
         unended=_add_unended(summary.unended, session) if session.open else summary.unended,
     )
 

@@ -86,7 +86,7 @@ async def _apply(
     uid = pod.metadata.uid
     while True:
         try:
-            plan = edit.plan(pod, user, datetime.now(UTC))
+            plan = (await edit.prepared_for(pod, client)).plan(pod, user, datetime.now(UTC))
             if plan.patch:
                 params = {"fieldManager": "kubectl-podshed", **({"dryRun": "All"} if dry_run else {})}
                 await client.patch(PODS, namespace, name, plan.patch, into=msgspec.Raw, how="merge", **params)

@@ -2,12 +2,14 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from typing import Any, ClassVar, NamedTuple
 
 from podshed.errors import PodshedError
 from podshed.inputs.times import format_duration, format_time
+from podshed.kube.client import Client
 from podshed.kube.objects import Metadata, Pod
+from podshed.kube.resources import PODS
 from podshed.marks import keys
 from podshed.marks.pod import Hold, Marks, cleared, marks_patch, read_marks
 from podshed.marks.records import bounded
@@ -34,6 +36,10 @@ class Edit(ABC):
     @abstractmethod
     def plan(self, pod: Pod, user: str, now: datetime) -> Plan:
         """Raises PodshedError if the edit can't be made."""
+
+    async def prepared_for(self, pod: Pod, client: Client) -> "Edit":
+        """For an edit that depends on more than its pod."""
+        return self
 
     def concerns(self, pod: Pod) -> bool:
         """Whether a pod that was matched, rather than named, is worth a line."""
@@ -107,7 +113,10 @@ class Done(Edit):
         return Plan(message, _patch_of(pod.metadata, replace(marks, done_by=user), keys.DONE_BY))
 
 
+@dataclass(frozen=True)
 class Clear(Edit):
+    sibling_in_use: str = ""  # its ReplicaSet might remove that pod, if it got this one back
+
     advice = (
         "Clearing takes the right to patch the pod, and the verb clear on marks.podshed.dev. "
         "Ask for the ClusterRole podshed-admin."
@@ -116,17 +125,34 @@ class Clear(Edit):
     def concerns(self, pod: Pod) -> bool:
         return super().concerns(pod) and _has_marks(pod.metadata)
 
+    async def prepared_for(self, pod: Pod, client: Client) -> Edit:
+        if (surge := read_marks(pod.metadata).state.surge) is None:
+            return self
+        selector, now = f"{keys.TEMPLATE_HASH_LABEL}={surge.template_hash}", datetime.now(UTC)
+        for sibling in await client.list(PODS, pod.metadata.namespace, into=Pod, labels=selector):
+            marks = read_marks(sibling.metadata)
+            if (marks.active or _is_held(marks, now)) and not sibling.metadata.deletion_timestamp:
+                return Clear(sibling.metadata.name)
+        return self
+
     def plan(self, pod: Pod, user: str, now: datetime) -> Plan:
         metadata = pod.metadata
         if not _has_marks(metadata):
             return Plan("has no marks")
-        _refuse_if_going(pod, read_marks(metadata), now)
-        patch = marks_patch(metadata, cleared(metadata, now))
+        marks, wanted, message = read_marks(metadata), cleared(metadata, now), "cleared"
+        _refuse_if_going(pod, marks, now)
+        if self.sibling_in_use:
+            wanted = wanted.with_state(surge=marks.state.surge, origin=marks.state.origin)
+            message += (
+                f". The evicter gives it back to its ReplicaSet once that is safe for pod {self.sibling_in_use}, "
+                "which is in use or held"
+            )
+        patch = marks_patch(metadata, wanted)
         # Half a hold, or one with an unreadable time, is no part of the marks that were read.
         if leftovers := _removal(metadata, (*_HOLD_KEYS, keys.REASON)):
             patch = patch or leftovers
             patch["metadata"].setdefault("annotations", {}).update(leftovers["metadata"]["annotations"])
-        return Plan("cleared", patch)
+        return Plan(message, patch)
 
 
 def _is_held(marks: Marks, now: datetime) -> bool:
@@ -135,9 +161,9 @@ def _is_held(marks: Marks, now: datetime) -> bool:
 
 def _has_marks(metadata: Metadata) -> bool:
     notes = (*_HOLD_KEYS, keys.REASON, keys.DONE_BY, keys.EVICT_AT, keys.BLOCKED)
-    return any(key in metadata.labels for key in (keys.SESSION_LABEL, keys.TAINT_LABEL)) or any(
-        key in notes or key.startswith(keys.SESSION_PREFIX) for key in metadata.annotations
-    )
+    return any(
+        key in metadata.labels for key in (keys.SESSION_LABEL, keys.TAINT_LABEL, keys.SURGE_LABEL)
+    ) or any(key in notes or key.startswith(keys.SESSION_PREFIX) for key in metadata.annotations)
 
 
 def _refuse_if_going(pod: Pod, marks: Marks, now: datetime) -> None:

@@ -2,6 +2,7 @@
 
 from datetime import datetime, timedelta
 
+from podshed.eviction.causes import Cause
 from podshed.inputs.times import format_duration
 from podshed.marks.identity import person
 from podshed.plugin.reports import PauseReport, PodReport, SessionReport
@@ -68,12 +69,12 @@ def _fate(report: PodReport, now: datetime) -> str:
         held = f"held by {report.hold.by or 'somebody'}"
         if due is None:
             return f"{held} for {left(report.hold.until, now)}"
-        if due > now and (not report.blocked or report.blocked_by == "hold"):
+        if due > now and (not report.blocked or report.blocked_by == Cause.HELD.label):
             capped = due < datetime.fromisoformat(report.hold.until)
             return f"{held}; goes in {roughly(due - now)}" + (", at maxHold" if capped else "")
-    if report.blocked:
+    if report.blocked and not (report.waiting_for and report.blocked_by == Cause.SESSION.label):
         return report.blocked
-    if report.waiting_for and _is_to_go(report) and (due is None or due > now):
+    if report.waiting_for and (report.is_to_go or report.blocked) and (due is None or due > now):
         return f"waits for {report.waiting_for}"
     if due:
         return f"goes in {roughly(due - now)}" if due > now else _overdue(now - due)
@@ -81,16 +82,11 @@ def _fate(report: PodReport, now: datetime) -> str:
         return ""
     if report.taint not in (None, "evict", "mark"):
         return f"stays: the taint {report.taint!r} is neither evict nor mark"
-    return "waits for the evicter" if _is_to_go(report) else "stays: only marked"
+    return "waits for the evicter" if report.is_to_go else "stays: only marked"
 
 
 def _overdue(lateness: timedelta) -> str:
     return "goes now" if lateness < timedelta(seconds=30) else f"overdue by {roughly(lateness)}"
-
-
-def _is_to_go(report: PodReport) -> bool:
-    causes = (*report.sessions, report.older_sessions)
-    return report.taint == "evict" or any(cause and cause.action == "evict" for cause in causes)
 
 
 def session_user(session: SessionReport) -> str:

@@ -77,6 +77,7 @@ class PodReport(Report, frozen=True):
     evict_at: str | None
     blocked: str | None
     blocked_by: str | None  # not public
+    is_to_go: bool  # not public
     waiting_for: str | None
     problem: str | None
     sessions: tuple[SessionReport, ...]
@@ -107,6 +108,7 @@ def report_pod(pod: Pod, now: datetime) -> PodReport:
         evict_at=format_time(marks.evict_at) if marks.evict_at else None,
         blocked=marks.blocked or None,
         blocked_by=marks.state.blocked_by or None,
+        is_to_go=marks.taint == "evict" or bool(marks.evicting_rules(rehearsed=False)),
         waiting_for=_waiting_for(pod, marks),
         problem=problem,
         sessions=tuple(_report_session(*item) for item in ordered),
@@ -116,14 +118,15 @@ def report_pod(pod: Pod, now: datetime) -> PodReport:
 
 def published(reports: Iterable[PodReport]) -> list[Json]:
     return [
-        {key: value for key, value in msgspec.to_builtins(each).items() if key != "blockedBy"}
+        {key: value for key, value in msgspec.to_builtins(each).items() if key not in ("blockedBy", "isToGo")}
         for each in reports
     ]
 
 
 def is_listed(report: PodReport) -> bool:
     """A pod may carry a label and still have nothing to tell: a sound keystone, or a copy's marks."""
-    return bool(report.sessions or report.older_sessions or report.taint is not None or report.problem)
+    is_marked = report.sessions or report.older_sessions or report.taint is not None
+    return bool(is_marked or report.problem or report.state == "replacing")
 
 
 def _state(pod: Pod, marks: Marks, now: datetime, *, held: bool, has_problem: bool) -> State:
@@ -182,5 +185,5 @@ def _report_older(summary: Summary | None) -> OlderSessions | None:
         return None
     still_open = sum(group.count for group in summary.unended)
     started = format_time(summary.first_started)
-    action = "evict" if summary.evicting_rules else "mark"
+    action = "evict" if summary.rules_that_say_evict else "mark"
     return OlderSessions(summary.count, still_open, started, summary.users, summary.more_users, action)

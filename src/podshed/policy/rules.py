@@ -8,7 +8,8 @@ import msgspec
 from podshed.policy.match import Match, Request
 
 Action: TypeAlias = Literal["mark", "evict", "ignore"]
-Keep: TypeAlias = Literal["bare", "job", "stateful", "custom", "do-not-disrupt"]
+Keep: TypeAlias = Literal["bare", "job", "stateful", "custom", "do-not-disrupt", "safe-to-evict"]
+_Count: TypeAlias = Annotated[int, msgspec.Meta(ge=0)]
 
 _UNSET = msgspec.UNSET
 _Unset: TypeAlias = msgspec.UnsetType
@@ -25,6 +26,8 @@ class Terms(msgspec.Struct, rename="camel", frozen=True, forbid_unknown_fields=T
     force_after: timedelta | None = None
     keystone_force_after: timedelta | None = None
     dry_run: bool = False
+    allow_outage: bool = False
+    standby_replicas: _Count = 0
 
 
 class Rule(msgspec.Struct, rename="camel", frozen=True, forbid_unknown_fields=True):
@@ -38,6 +41,8 @@ class Rule(msgspec.Struct, rename="camel", frozen=True, forbid_unknown_fields=Tr
     force_after: timedelta | _Unset | None = _UNSET
     keystone_force_after: timedelta | _Unset | None = _UNSET
     dry_run: bool | _Unset = _UNSET
+    allow_outage: bool | _Unset = _UNSET
+    standby_replicas: _Count | _Unset = _UNSET
 
 
 class Policy(Terms, frozen=True):

@@ -39,8 +39,8 @@ def judge(entry: Entry, pod: Pod, policy: Policy, function_namespace: str = "") 
     rule = policy.rule_for(
         Request(metadata.namespace, metadata.labels, entry.kind, entry.user, entry.groups, entry.command)
     )
-    action = policy.terms(rule).action
-    if action == "ignore":
+    terms = policy.terms(rule)
+    if terms.action == "ignore":
         return None
     # The API server picks the container only if there is just one.
     only = pod.spec.containers[0].name if len(pod.spec.containers) == 1 else ""
@@ -50,10 +50,11 @@ def judge(entry: Entry, pod: Pod, policy: Policy, function_namespace: str = "") 
         container=(entry.container or only)[:_CONTAINER_NAME_LENGTH],
         program=program_name(entry.command),
         started=entry.at,
-        action=action,
+        action=terms.action,
         rule=rule,
         pod_uid=metadata.uid,
         user_extra=naming_extra(entry.extra),
+        dry_run=terms.dry_run and terms.action == "evict",
     )
 
 

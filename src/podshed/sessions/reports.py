@@ -25,14 +25,20 @@ def report_sessions(events: Events, pod: Metadata, before: Marks, after: Marks) 
         if earlier is None:
             _log("session started", pod, key, session)
             _STARTED.labels(session.kind, session.action).inc()
-            events.emit(pod.namespace, about, "SessionStarted", f"{session.who} opened a session: {what}")
+            events.emit(
+                pod.namespace,
+                about,
+                "SessionStarted",
+                f"{session.who} opened a session: {what}",
+                occasion=key,
+            )
         elif session.on_behalf_of != earlier.on_behalf_of:
             _log("session attributed", pod, key, session)
         if not session.open and (earlier is None or earlier.open):
             _log("session ended", pod, key, session)
             _ENDED.labels(session.ended_by).inc()
             message = f"the session of {session.who} has ended: {what} (known from: {session.ended_by})"
-            events.emit(pod.namespace, about, "SessionEnded", message)
+            events.emit(pod.namespace, about, "SessionEnded", message, occasion=key)
         elif earlier and (session.ended, session.ended_by) != (earlier.ended, earlier.ended_by):
             _log("session corrected", pod, key, session)
     for key in before.sessions.keys() - after.sessions.keys():
@@ -53,7 +59,8 @@ def report_unrecorded(events: Events, pod: Metadata, session: Session, cause: st
     outlook = "It keeps trying, and won't evict the pod meanwhile" if deferred else "It won't try again"
     opened = f"{session.who[:_NAME_LENGTH]} opened a session ({_what(session)})"
     message = f"{opened}, but podshed can't mark the pod. {outlook}. The cause: {cause}"
-    events.emit(pod.namespace, reference(PODS, pod), "SessionNotRecorded", message, warning=True)
+    about, occasion = reference(PODS, pod), session.started.isoformat()
+    events.emit(pod.namespace, about, "SessionNotRecorded", message, warning=True, occasion=occasion)
 
 
 def _what(session: Session) -> str:

@@ -75,6 +75,9 @@ object.metadata.?generateName == oldObject.metadata.?generateName
   expression: >-
     !('pod-template-hash' in variables.oldLabels) &&
     variables.oldNoted == '"templateHash":"' + variables.hash + '"'
+- name: labelFollowsSurge
+  expression: >-
+    ('podshed.dev/surge' in variables.labels) == (variables.noted != '')
 # These keep Argo CD from pruning a pod while a surge leaves it without an owner.
 - name: shield
   expression: >-

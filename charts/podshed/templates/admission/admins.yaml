@@ -26,6 +26,7 @@
     - expression: >-
         variables.hasOwnRights || variables.changedLabels.all(key,
           key in ['podshed.dev/session', 'podshed.dev/taint', 'podshed.dev/keystone'] ||
+          key == 'podshed.dev/surge' && variables.labelFollowsSurge ||
           key in variables.injected || key == 'pod-template-hash' && variables.surgeUndone)
       message: >-
         the role podshed-admin may change no label but podshed's marks. That takes the right to update pods

@@ -51,13 +51,13 @@
     {{- end }}
   validations:
     - expression: >-
-        !('podshed.dev/session' in variables.changedLabels) &&
+        !variables.changedLabels.exists(key, key in ['podshed.dev/session', 'podshed.dev/surge']) &&
         !variables.changedAnnotations.exists(key, key.startsWith('session.podshed.dev/') ||
           key in ['podshed.dev/state', 'podshed.dev/evict-at', 'podshed.dev/blocked'])
         || variables.admin
       message: >-
-        only podshed writes the label podshed.dev/session and the annotations session.podshed.dev/*, state,
-        evict-at and blocked. Removing them (kubectl podshed clear) takes the role podshed-admin
+        only podshed writes the labels podshed.dev/session and surge, and the annotations session.podshed.dev/*,
+        state, evict-at and blocked. Removing them (kubectl podshed clear) takes the role podshed-admin
       reason: Forbidden
 
     - expression: >-

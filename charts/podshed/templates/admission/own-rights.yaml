@@ -19,6 +19,7 @@
   validations:
     - expression: >-
         variables.changedLabels.all(key, key == 'podshed.dev/session' || key in variables.injected ||
+          key == 'podshed.dev/surge' && variables.labelFollowsSurge ||
           variables.evicter && (key == 'podshed.dev/taint' ||
             key == 'pod-template-hash' && (variables.surgeBegins || variables.surgeUndone)))
       messageExpression: >-
@@ -33,6 +34,8 @@
           variables.evicter && (key == 'podshed.dev/reason' ||
             key == 'podshed.dev/hold-until' && key in variables.oldAnnotations ||
             key.startsWith('podshed.dev/hold-') && variables.annotations[?key].orValue('') == '' ||
+            key == 'controller.kubernetes.io/pod-deletion-cost' &&
+              variables.annotations[?key].orValue('') == '-2147483648' && variables.state.contains('"claimedUntil"') ||
             key in variables.unshielded ||
             key in variables.shield && !(key in variables.oldAnnotations) &&
               variables.surgeBegins && variables.annotations[key] == variables.shield[key]))
@@ -74,7 +77,8 @@
         {{ include "podshed.comesFrom" (list . "evicter") }}
   validations:
     - expression: >-
-        ['podshed.dev/session', 'podshed.dev/taint'].exists(key, key in oldObject.metadata.?labels.orValue({}))
+        ['podshed.dev/session', 'podshed.dev/taint', 'podshed.dev/surge'].exists(key,
+          key in oldObject.metadata.?labels.orValue({}))
       message: podshed may delete no pod but a marked one
       reason: Forbidden
 ---

@@ -116,5 +116,5 @@ def _is_in_summary(session: Session, marks: Marks) -> bool:
         summary.first_started <= session.started
         and session.ended <= summary.last_ended
         and session.user in summary.users
-        and (session.action != "evict" or session.rule in summary.evicting_rules)
+        and (session.action != "evict" or session.rule in summary.rules_that_say_evict)
     )

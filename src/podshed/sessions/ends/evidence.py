@@ -38,12 +38,11 @@ def _end(marks: Marks, by: EndedBy, ended_at: Callable[[Open], datetime | None])
             marks = marks.with_session(key, session.end(at, by))
     if summary := marks.state.summary:
         ends = {g: ended_at(Open(g.kind, g.rule, g.last_started, g.user)) for g in summary.unended}
-        summary = msgspec.structs.replace(
-            summary,
-            unended=tuple(group for group, at in ends.items() if at is None),
-            last_ended=max(filter(None, (summary.last_ended, *ends.values())), default=None),
-        )
-        marks = marks.with_state(summary=summary)
+        for group, at in ends.items():
+            if at:
+                summary = summary.after_end(at, evicting=group.rule in summary.rules_that_say_evict)
+        unended = tuple(group for group, at in ends.items() if at is None)
+        marks = marks.with_state(summary=msgspec.structs.replace(summary, unended=unended))
     return marks
 
 

@@ -1,0 +1,265 @@
+"""The evicter's one decision: from what is known about a pod, the next step. Nothing here has an effect."""
+
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+from typing import Any
+
+from podshed.eviction.availability import not_created, replacement_serves, way_out
+from podshed.eviction.blockers import is_held, is_in_use, why_kept
+from podshed.eviction.causes import Blocked, Cause, after_colon
+from podshed.eviction.facts import (
+    AWAITED_SLOT,
+    DEFERRED,
+    DRY_RUN,
+    EVICTION_SLOT,
+    FIRST_SINCE,
+    SIBLINGS,
+    SURGE_SLOT,
+    Facts,
+    Failure,
+    Question,
+    Unanswered,
+)
+from podshed.eviction.schedule import Due, due_of, left_over, pod_terms
+from podshed.eviction.siblings import blip_ends, serves
+from podshed.eviction.steps import Ask, Claim, ConsultBrake, Evict, Offer, StartSurge, Step, UndoSurge, Wait
+from podshed.eviction.undo import is_offered, victims
+from podshed.kube.objects import Pod
+from podshed.marks.pod import Marks, surge_of
+from podshed.marks.records import Retry, Surge
+from podshed.policy.rules import Policy
+
+CLAIM = timedelta(seconds=30)
+SHORTEST_POLL = timedelta(seconds=0.5)
+_SURGE_POLL, _LONGEST_POLL = timedelta(seconds=3), timedelta(seconds=15)
+_LONGEST_RETRY = _SHORTEST_SURGE_BREAK = timedelta(minutes=1)
+_REFUSALS = {cause.label for cause in (Cause.BUDGET, Cause.REFUSED, Cause.RIGHTS, Cause.ERROR)}
+
+
+def decide(facts: Facts, policy: Policy, now: datetime) -> Step:
+    """Ask again with what came of the step, until it is a Wait, an Offer, or an eviction that succeeded."""
+    decision = _Decision(facts, policy, now, due_of(facts.pod.metadata, facts.marks, policy))
+    try:
+        return decision.step()
+    except Unanswered as missing:
+        return decision.failed(facts.failure) if facts.failure else Ask(missing.question, decision.due)
+
+
+@dataclass
+class _Decision:
+    facts: Facts
+    policy: Policy
+    now: datetime
+    due: Due | None
+    postponed_to: datetime | None = None
+
+    def step(self) -> Step:
+        surge = self.facts.marks.state.surge
+        if surge and not self.facts.workload.takes_back:
+            self.due = self.due or left_over(self.facts.pod.metadata, self.facts.marks, surge, self.policy)
+            if self.facts.workload.owner and not self.facts.workload.desired:
+                return self._undo(surge, None, "its workload is scaled to zero")
+        due = self.due
+        stop = self._what_stops(due) if due else None
+        if due is None or stop:
+            if surge and self.facts.workload.takes_back:
+                return self._undo(surge, stop, (stop and stop.words) or "it is not due")
+            return self._wait(stop, refused_since=None, retry=None)
+        if resting := self._resting():
+            return self._wait(resting)
+        if due.source == "keystone":
+            return self._shed_keystone(due)
+        return self._finish_surge(due, surge) if surge else self._take_turn(due)
+
+    def _what_stops(self, due: Due) -> Blocked | None:
+        pod, marks, now = self.facts.pod, self.facts.marks, self.now
+        if due.has_open_session:
+            return Cause.SESSION() if due.at <= now else Cause.LINGER(due.at)
+        workload = self.facts.workload
+        kept = why_kept(pod, marks, due, workload, now)
+        held = kept or is_held(pod, marks, due.terms.max_hold, workload, now)
+        self.postponed_to = held.until if held else None
+        if kept or now < due.at:
+            return kept or Cause.LINGER(due.at)
+        return held or self.facts.pause or (Cause.DRY_RUN(reason=due.reason) if due.terms.dry_run else None)
+
+    def _shed_keystone(self, due: Due) -> Step:
+        if self.facts.passed_brake:
+            return self._evict(due)
+        if self.facts.brake:
+            return self._wait(self.facts.brake)
+        return self._unless_failed(ConsultBrake(self._marks(self._last_blocked())))
+
+    def _take_turn(self, due: Due) -> Step:
+        facts, now = self.facts, self.now
+        since = facts[FIRST_SINCE]
+        if since is None:
+            # The refusal is the news, not the wait to retry. A dip in its count would restart the alert.
+            turn = self._last_refusal() or Cause.TURN(workload=facts.workload.name)
+            return self._wait(replace(turn, until=blip_ends(facts.pod, now), keeps_turn=True))
+        if (slot := facts[AWAITED_SLOT]) and (waiting := self._wait_for(slot)):
+            return waiting
+        if not serves(facts.pod, now) or facts.workload.sort in ("bare", "job"):
+            return self._evict(due)
+        way = way_out(facts, due.terms, now)
+        if isinstance(way, Blocked) and way.cause.label == Cause.ONLY_POD.label:
+            return self._wait(replace(way, until=self._poll(due.at, _LONGEST_RETRY)))
+        if isinstance(way, Blocked):
+            # Each look lists the workload's pods, so a large one is looked at less often.
+            until = self._poll(since) + timedelta(seconds=len(facts[SIBLINGS].pods) / 200)
+            return self._wait(replace(way, until=until, keeps_turn=True))
+        return self._evict(due) if way == "evict" else self._start_surge(due)
+
+    def _start_surge(self, due: Due) -> Step:
+        facts, state = self.facts, self.facts.marks.state
+        if state.surge_failed:
+            failure = self._surge_failed(state.surge_failed, state.surge_failure)
+            if failure.until and self.now < failure.until:
+                return self._wait(
+                    replace(failure, until=min(failure.until, self._poll(due.at, _LONGEST_RETRY)))
+                )
+        # One budget may allow the eviction once there is another pod. Nothing else would change its mind.
+        refusal = facts[DRY_RUN]
+        will_force = refusal and refusal.by_budget and due.terms.force_after is not None
+        if refusal and refusal.cause is not Cause.BUDGET and not will_force:
+            return self.failed(Failure(refusal))
+        if waiting := self._wait_for(SURGE_SLOT):
+            return waiting
+        assert facts.workload.top
+        ready = sum(each.ready for each in facts[SIBLINGS].staying)
+        surge = surge_of(facts.pod.metadata, facts.workload.top, self.now, ready)
+        blocked = self._surging(surge)
+        return StartSurge(
+            self._marks(blocked, surge=surge, surge_failed=None, surge_failure=""), due, blocked
+        )
+
+    def _finish_surge(self, due: Due, surge: Surge) -> Step:
+        facts, workload = self.facts, self.facts.workload
+        if not serves(facts.pod, self.now) or replacement_serves(facts, surge, self.now):
+            if (
+                (refusal := facts[DRY_RUN])
+                and refusal.by_budget
+                and workload.owner
+                and not workload.takes_back
+            ):
+                return self._undo(
+                    surge, None, "a rollout has replaced it"
+                )  # which no budget would have stopped
+            # Otherwise a refusal leaves both pods running: starting over would only churn them.
+            return self._evict(due)
+        if self.now < surge.started + self._patience + workload.min_ready or not workload.takes_back:
+            return self._wait(self._surging(surge))
+        failure = self._surge_failed(self.now, workload.failure)
+        why = "its replacement did not become ready"
+        return self._undo(surge, failure, why, surge_failed=self.now, surge_failure=workload.failure)
+
+    @property
+    def _patience(self) -> timedelta:
+        return self.facts.workload.surge_patience or _SHORTEST_SURGE_BREAK
+
+    def _surging(self, surge: Surge) -> Blocked:
+        workload = self.facts.workload
+        blocked = not_created(workload) or Cause.SURGE(workload=workload.name)
+        return replace(blocked, until=self._poll(surge.started, _SURGE_POLL))
+
+    def _surge_failed(self, at: datetime, failure: str) -> Blocked:
+        workload = self.facts.workload
+        cause = Cause.NOT_READY_EITHER if workload.desired > 1 and not failure else Cause.NOT_READY
+        retry = at + max(self._patience, _SHORTEST_SURGE_BREAK)
+        return cause(retry, span=self._patience, workload=workload.name, reason=after_colon(failure))
+
+    def _undo(self, surge: Surge, blocked: Blocked | None, why: str, **state: Any) -> Step:
+        """Give the pod back, once it is certain that the ReplicaSet will then remove no pod that is needed.
+
+        That includes the pod itself, if something blocks its eviction.
+        """
+        facts, now, workload = self.facts, self.now, self.facts.workload
+
+        def is_needed(pod: Pod) -> bool:
+            max_hold = pod_terms(pod.metadata, self.policy).max_hold
+            if pod is facts.pod:
+                held = is_held(pod, facts.marks, max_hold, workload, now)
+                return blocked is not None or facts.marks.active or held is not None
+            return is_in_use(pod, max_hold, workload, now)
+
+        doomed = victims(facts.pod, workload, facts[SIBLINGS], is_needed, now)
+        for pod in doomed:
+            if is_needed(pod) or pod.metadata.uid in facts[DEFERRED]:
+                return self._wait(Cause.OCCUPIED(self._poll(surge.started), pod=pod.metadata.name))
+        for pod in doomed:
+            if not is_offered(pod, CLAIM / 2, now):
+                return self._unless_failed(Offer(pod, now + CLAIM))
+        marks = self._marks(blocked, surge=None, refused_since=None, retry=None, **state)
+        return UndoSurge(marks, self.due, blocked, why)
+
+    def _wait_for(self, slot: Question[datetime | None]) -> Wait | None:
+        time = self.facts[slot]
+        return None if time and time <= self.now else self._wait(replace(Cause.RATE(time), keeps_turn=True))
+
+    def _evict(self, due: Due) -> Step:
+        facts, now = self.facts, self.now
+        # A dry run needs no claim, and uses up no budget.
+        if refusal := facts[DRY_RUN]:
+            refused_for = now - (facts.marks.state.refused_since or now)
+            if not refusal.by_budget or due.terms.force_after is None or refused_for < due.terms.force_after:
+                return self.failed(Failure(refusal))
+        if facts.claimed_until is None:
+            waiting = self._wait_for(EVICTION_SLOT) if due.source != "keystone" else None
+            return waiting or self._unless_failed(Claim(self._marks(claimed_until=now + CLAIM), due))
+        # A recorder that was refused notes its session elsewhere, and then looks for this claim.
+        if due.source != "keystone" and facts.pod.metadata.uid in facts[DEFERRED]:
+            return self._wait(Cause.UNRECORDED(now + SHORTEST_POLL))
+        if not facts.failure and now > facts.claimed_until - CLAIM / 2:  # it might lapse before the eviction
+            return self.failed(
+                Failure(Cause.ERROR(request="the claim", error="a late answer"), after_claim=True)
+            )
+        return self._unless_failed(Evict(due, forced=refusal is not None))
+
+    def _unless_failed(self, step: Step) -> Step:
+        return self.failed(self.facts.failure) if self.facts.failure else step
+
+    def failed(self, failure: Failure) -> Wait:
+        blocked, due, now, earlier = failure.blocked, self.due, self.now, self.facts.marks.state
+        until = self._poll(due.at) if due else now + _SURGE_POLL
+        state: dict[str, Any] = {}
+        if blocked.by_budget:
+            state["refused_since"] = since = earlier.refused_since or now
+            until = self._poll(since)
+            if due and due.terms.force_after is not None:
+                limit = since + due.terms.force_after
+                blocked = Cause.BUDGET_TO_BE_OVERRULED(refusal=blocked.words, limit=limit)
+                until = min(until, limit) if now < limit else until
+        if failure.after_claim:  # its own writes wake the pod, so the time of the next try has to be stored
+            tries = earlier.retry.tries + 1 if earlier.retry else 1
+            until = now + min(SHORTEST_POLL * 2 ** min(tries, 10), _LONGEST_RETRY)
+            state["retry"] = Retry(until, tries)
+        if failure.may_have_evicted:
+            state["claimed_until"] = self.facts.claimed_until
+        return self._wait(replace(blocked, until=until), **state)
+
+    def _last_blocked(self) -> Blocked | None:
+        cause = Cause.labelled(self.facts.marks.state.blocked_by)
+        return cause and Blocked(cause, self.facts.marks.blocked)
+
+    def _last_refusal(self) -> Blocked | None:
+        return self._last_blocked() if self.facts.marks.state.blocked_by in _REFUSALS else None
+
+    def _resting(self) -> Blocked | None:
+        retry, refusal = self.facts.marks.state.retry, self._last_refusal()
+        return replace(refusal, until=retry.at) if retry and refusal and self.now < retry.at else None
+
+    def _poll(self, since: datetime, longest: timedelta = _LONGEST_POLL) -> datetime:
+        """Back off the longer a wait has lasted."""
+        return self.now + min(max((self.now - since) / 5, SHORTEST_POLL), longest)
+
+    def _wait(self, blocked: Blocked | None, **state: Any) -> Wait:
+        return Wait(self._marks(blocked, **state), self.due, blocked)
+
+    def _marks(self, blocked: Blocked | None = None, **state: Any) -> Marks:
+        """They lack the claim that this pass has made, so storing them drops it."""
+        due, marks = self.due, self.facts.marks
+        evict_at = max(due.at, self.postponed_to or due.at) if due and not due.has_open_session else None
+        marks = replace(marks, evict_at=evict_at).with_state(first_due=due and due.first, **state)
+        if blocked and blocked.words:
+            return marks.with_blocked(blocked.cause.label, blocked.words)
+        return marks.with_blocked("", "")

@@ -1,0 +1,53 @@
+"""Which pod a ReplicaSet removes when one returns from a surge, and how to make that a pod nobody needs.
+
+It removes the unscheduled first, then the pending, then the unready, and among equals the cheapest to delete.
+Its choices after that are close to chance.
+"""
+
+from collections.abc import Callable, Sequence
+from datetime import datetime, timedelta
+from typing import Any
+
+from podshed.eviction.siblings import Siblings, serves
+from podshed.eviction.workloads import Workload
+from podshed.kube.objects import Metadata, Pod
+from podshed.marks import keys
+from podshed.marks.pod import marks_patch, read_marks
+
+_LOWEST_COST = str(-(2**31))
+_PHASES = {"Unknown": 1, "Running": 2}
+
+
+def victims(
+    pod: Pod, workload: Workload, siblings: Siblings, is_needed: Callable[[Pod], bool], now: datetime
+) -> Sequence[Pod]:
+    """The pods that may go, once each has been offered. Pods that are needed are spared where possible."""
+    members = [pod, *(each for each in siblings.staying if each.metadata.controller == workload.owner)]
+    surplus = len(members) - workload.desired_of_owner
+    if surplus <= 0:
+        return ()
+    members.sort(
+        key=lambda each: (_rank(each), not _is_cheap(each), is_needed(each), serves(each, now), each is pod)
+    )
+    last = _rank(members[surplus - 1])
+    return members[:surplus] + [each for each in members[surplus:] if _rank(each) == last and _is_cheap(each)]
+
+
+def _rank(pod: Pod) -> tuple[bool, int, bool]:
+    return bool(pod.spec.node_name), _PHASES.get(pod.status.phase, 0), pod.ready
+
+
+def _is_cheap(pod: Pod) -> bool:
+    return pod.metadata.annotations.get(keys.DELETION_COST) == _LOWEST_COST
+
+
+def is_offered(pod: Pod, for_another: timedelta, now: datetime) -> bool:
+    return _is_cheap(pod) and read_marks(pod.metadata).claimed(now + for_another)
+
+
+def offer_patch(metadata: Metadata, claimed_until: datetime) -> dict[str, Any]:
+    """Fails if somebody has entered or held the pod since it was read."""
+    patch = marks_patch(metadata, read_marks(metadata).with_state(claimed_until=claimed_until))
+    assert patch
+    patch["metadata"]["annotations"][keys.DELETION_COST] = _LOWEST_COST
+    return patch
