@@ -14,6 +14,7 @@ settings.load_profile("repeatable")
 
 
 def pytest_addoption(parser):
+    parser.addoption("--histories", type=int, default=500, help="how many the evicter's model runs")
     parser.addoption("--fault-seed", type=int, default=1, help="the seed of the fault run")
     parser.addoption("--fault-rounds", type=int, default=1, help="how often it applies each fault")
     parser.addoption("--fault-audit", action="store_true", help="rely on an audit feed instead of strict")

@@ -91,13 +91,14 @@ class Cause(Enum):
     NOT_READY = (
         "replacement",
         WARNING,
-        "a replacement was not ready within {span}, so this pod stays for now; the next try is at {until}{reason}",
+        "a replacement was not ready within {span}, so this pod stays for now; "
+        "the next try is at {until}{reason}",
     )
     NOT_READY_EITHER = (
         "replacement",
         WARNING,
-        "a replacement was not ready within {span}, nor are other pods of {workload}, so this pod stays for now; "
-        "the next try is at {until}. " + _STANDBY,
+        "a replacement was not ready within {span}, nor are other pods of {workload}, so this pod stays "
+        "for now; the next try is at {until}. " + _STANDBY,
     )
 
     BUDGET = "budget", WARNING, "disruption budget {name}allows no eviction now"

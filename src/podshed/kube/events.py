@@ -45,7 +45,7 @@ class Events:
         warning: bool = False,
         occasion: str = "",
     ) -> None:
-        """The same words about one object on one occasion make one Event, whoever says them, and how often."""
+        """The same words about one object on one occasion make one Event, however often they are said."""
         identity = "\0".join(filter(None, (about.uid, reason, message, occasion)))
         digest = hashlib.sha256(identity.encode(errors="replace")).hexdigest()
         now = format_time(self._clock.now())

@@ -144,8 +144,8 @@ class Clear(Edit):
         if self.sibling_in_use:
             wanted = wanted.with_state(surge=marks.state.surge, origin=marks.state.origin)
             message += (
-                f". The evicter gives it back to its ReplicaSet once that is safe for pod {self.sibling_in_use}, "
-                "which is in use or held"
+                ". The evicter gives it back to its ReplicaSet once that is safe for "
+                f"pod {self.sibling_in_use}, which is in use or held"
             )
         patch = marks_patch(metadata, wanted)
         # Half a hold, or one with an unreadable time, is no part of the marks that were read.

@@ -46,7 +46,7 @@ class Server:
         self.deferred |= body.get("data", {})
         return self.pod
 
-    def emit(self, _namespace, _about, reason, message, warning=False):
+    def emit(self, _namespace, _about, reason, message, warning=False, occasion=""):
         self.events.append((reason, message, warning))
 
     async def admit(self, strict=False, policy=None):

@@ -1,0 +1,109 @@
+"""What people do to pods, and the truth about it, kept apart from the marks that podshed reads."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field, replace
+from datetime import datetime, timedelta
+from itertools import count
+
+from podshed.marks.keys import TAINT_LABEL
+from podshed.marks.pod import Hold, marks_patch, read_marks
+from podshed.sessions.entry import Entry, judge
+
+
+@dataclass
+class Visit:
+    key: str
+    evicts: bool
+    rehearsed: bool
+    left: datetime | None = None
+
+
+@dataclass
+class Story:
+    visits: list = field(default_factory=list)
+    tainted: datetime | None = None
+    held_until: datetime | None = None
+
+
+class People:
+    def __init__(self, world):
+        self._world, self._cluster, self._clock = world, world.cluster, world.clock
+        self._stories, self._keys = defaultdict(Story), count()
+        self.unrecorded = {}
+
+    def inside(self, pod):
+        return [visit for visit in self._stories[pod].visits if visit.left is None]
+
+    def holds(self, pod):
+        until = self._stories[pod].held_until
+        return until is not None and self._clock.now() < until
+
+    def uses(self, pod):
+        return bool(self.inside(pod)) or self.holds(pod)
+
+    def due_at(self, pod):
+        """As the manual has it, leaving aside whoever is inside now."""
+        story, policy = self._stories[pod], self._world.policy
+        evicting = [visit for visit in story.visits if visit.evicts]
+        counts = any(policy.action == "evict" or not visit.rehearsed for visit in evicting)
+        times = [story.tainted, *(visit.left for visit in evicting if counts)]
+        last = max(filter(None, times), default=None)
+        return last and last + policy.linger
+
+    def is_due(self, pod):
+        due = self.due_at(pod)
+        return due is not None and due <= self._clock.now()
+
+    def enter(self, pod, *, recorded=True):
+        now, policy = self._clock.now(), self._world.policy
+        if not pod.started or self._is_shut(pod) or pod in self.unrecorded:
+            return
+        entry = Entry(kind="exec", user="dev", groups=(), extra={}, container="main", command=("sh",), at=now)
+        key, session = f"s{next(self._keys)}", judge(entry, pod.view(now), policy)
+        self._stories[pod].visits.append(Visit(key, policy.action == "evict", policy.dry_run))
+        self.unrecorded[pod] = key, session
+        if recorded:
+            self.record(pod)
+        else:
+            self._clock.after(1, lambda: self.record(pod))
+
+    def record(self, pod):
+        if noted := self.unrecorded.pop(pod, None):
+            self._edit(pod, lambda marks: marks.with_session(*noted))
+
+    def leave(self, pod):
+        self.record(pod)
+        for visit in self.inside(pod):
+            visit.left = self._clock.now()
+            self._edit(pod, lambda marks, visit=visit: _ended(marks, visit))
+
+    def hold(self, pod, seconds):
+        if not self._is_shut(pod):
+            until = (self._clock.now() + timedelta(seconds=seconds)).replace(microsecond=0)
+            self._stories[pod].held_until = until
+            self._edit(pod, lambda marks: replace(marks, hold=Hold(until, "dev", "")))
+
+    def taint(self, pod):
+        if TAINT_LABEL not in pod.labels:
+            self._stories[pod].tainted = self._clock.now()
+            self._cluster.patch(pod, {TAINT_LABEL: "evict"})
+
+    def untaint(self, pod):
+        """With `kubectl label`, which tidies nothing."""
+        if TAINT_LABEL in pod.labels and not self._is_shut(pod):
+            self._stories[pod].tainted = None
+            self._cluster.patch(pod, {TAINT_LABEL: None})
+
+    def _is_shut(self, pod):
+        """The recorder and the plugin both refuse then."""
+        now = self._clock.now()
+        return pod.going or read_marks(pod.metadata(now)).claimed(now)
+
+    def _edit(self, pod, change):
+        metadata = pod.metadata(self._clock.now())
+        if patch := marks_patch(metadata, change(read_marks(metadata))):
+            self._cluster.patch(pod, patch["metadata"].get("labels"), patch["metadata"].get("annotations"))
+
+
+def _ended(marks, visit):
+    return marks.with_session(visit.key, marks.sessions[visit.key].end(visit.left, "kubelet"))
