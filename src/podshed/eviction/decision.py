@@ -94,9 +94,7 @@ class _Decision:
         facts, now = self.facts, self.now
         since = facts[FIRST_SINCE]
         if since is None:
-            # The refusal is the news, not the wait to retry. A dip in its count would restart the alert.
-            turn = self._last_refusal() or Cause.TURN(workload=facts.workload.name)
-            return self._wait(replace(turn, until=blip_ends(facts.pod, now), keeps_turn=True))
+            return self._wait_in_line()
         if (slot := facts[AWAITED_SLOT]) and (waiting := self._wait_for(slot)):
             return waiting
         if not serves(facts.pod, now) or facts.workload.sort in ("bare", "job"):
@@ -109,6 +107,14 @@ class _Decision:
             until = self._poll(since) + timedelta(seconds=len(facts[SIBLINGS].pods) / 200)
             return self._wait(replace(way, until=until, keeps_turn=True))
         return self._evict(due) if way == "evict" else self._start_surge(due)
+
+    def _wait_in_line(self) -> Wait:
+        """A refusal that still holds is the news, and a dip in its count would restart the alert."""
+        facts = self.facts
+        refusal = self._last_refusal() and facts[DRY_RUN]
+        turn = Cause.TURN(blip_ends(facts.pod, self.now), workload=facts.workload.name)
+        wait = self.failed(Failure(refusal)) if refusal else self._wait(turn)
+        return replace(wait, blocked=replace(wait.blocked or turn, keeps_turn=True))
 
     def _start_surge(self, due: Due) -> Step:
         facts, state = self.facts, self.facts.marks.state
@@ -136,15 +142,9 @@ class _Decision:
     def _finish_surge(self, due: Due, surge: Surge) -> Step:
         facts, workload = self.facts, self.facts.workload
         if not serves(facts.pod, self.now) or replacement_serves(facts, surge, self.now):
-            if (
-                (refusal := facts[DRY_RUN])
-                and refusal.by_budget
-                and workload.owner
-                and not workload.takes_back
-            ):
-                return self._undo(
-                    surge, None, "a rollout has replaced it"
-                )  # which no budget would have stopped
+            refusal, is_rolled_out = facts[DRY_RUN], workload.owner and not workload.takes_back
+            if refusal and refusal.by_budget and is_rolled_out:  # no budget stops a rollout
+                return self._undo(surge, None, "a rollout has replaced it")
             # Otherwise a refusal leaves both pods running: starting over would only churn them.
             return self._evict(due)
         if self.now < surge.started + self._patience + workload.min_ready or not workload.takes_back:

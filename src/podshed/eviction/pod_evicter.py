@@ -125,11 +125,8 @@ class PodEvicter:
                     return replace(facts, brake=blocked, passed_brake=blocked is None)
                 case Offer(pod, claimed_until):
                     self._lease.check()
-                    where, patch = (
-                        (pod.metadata.namespace, pod.metadata.name),
-                        offer_patch(pod.metadata, claimed_until),
-                    )
-                    await self._client.patch(PODS, *where, patch, into=msgspec.Raw)
+                    metadata, patch = pod.metadata, offer_patch(pod.metadata, claimed_until)
+                    await self._client.patch(PODS, metadata.namespace, metadata.name, patch, into=msgspec.Raw)
                 case Evict():
                     await self._evict(facts, step)
         except KubeError as error:

@@ -23,7 +23,11 @@ class Api:
             spec["progressDeadlineSeconds"] = PROGRESS_DEADLINE
         else:
             spec["replicas"] = cluster.sets[template_hash]
-            kind = ("argoproj.io/v1alpha1", "Rollout") if cluster.shape == "Rollout" else ("apps/v1", "Deployment")
+            kind = (
+                ("argoproj.io/v1alpha1", "Rollout")
+                if cluster.shape == "Rollout"
+                else ("apps/v1", "Deployment")
+            )
             owner = {"apiVersion": kind[0], "kind": kind[1], "name": "web", "uid": "web", "controller": True}
             metadata["ownerReferences"] = [owner]
             if cluster.new_pods == "over quota" and len(cluster.members(template_hash)) < spec["replicas"]:

@@ -85,7 +85,9 @@ class People:
 
     def taint(self, pod):
         if TAINT_LABEL not in pod.labels:
-            self._stories[pod].tainted = self._clock.now()
+            now = self._clock.now()
+            # The manual's exception: a taint whose removal no evicter saw keeps its first date.
+            self._stories[pod].tainted = read_marks(pod.metadata(now)).state.taint_seen or now
             self._cluster.patch(pod, {TAINT_LABEL: "evict"})
 
     def untaint(self, pod):
