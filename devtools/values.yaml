@@ -12,6 +12,10 @@ policy:
     - {name: dry, match: {podLabels: {test-policy: dry}}, dryRun: true}
     - {name: anything, match: {podLabels: {test-policy: keep-nothing}}, keep: []}
     - {name: stateful, match: {podLabels: {test-policy: keep-stateful}}, keep: [stateful]}
+    - {name: unsafe, match: {podLabels: {test-policy: keep-unsafe}}, keep: [safe-to-evict]}
+    - {name: outage, match: {podLabels: {test-policy: outage}}, allowOutage: true}
+    - {name: standby, match: {podLabels: {test-policy: standby}}, standbyReplicas: 1}
+    - {name: patient, match: {podLabels: {test-policy: patient}}, action: mark, linger: 1h}
 settle: 5s
 actions:
   enabled: true

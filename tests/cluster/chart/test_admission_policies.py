@@ -14,6 +14,7 @@ EVICTER = "system:serviceaccount:podshed:podshed-evicter"
 SESSION, TAINT, KEYSTONE = "podshed.dev/session", "podshed.dev/taint", "podshed.dev/keystone"
 STATE, REASON, DONE_BY = "podshed.dev/state", "podshed.dev/reason", "podshed.dev/done-by"
 RECORD, HASH = "session.podshed.dev/first", "pod-template-hash"
+SURGE, COST, LOWEST = "podshed.dev/surge", "controller.kubernetes.io/pod-deletion-cost", "-2147483648"
 SOON, LATER, LATEST = "2090-01-01T00:00:00Z", "2091-01-01T00:00:00Z", "2092-01-01T00:00:00+02:00"
 
 
@@ -43,6 +44,7 @@ def idle_pod(name, with_labels=(), with_annotations=()):
 
 
 SYNC_OPTIONS = "argocd.argoproj.io/sync-options"
+CLAIMED = json.dumps({"claimedUntil": SOON})
 RELEASE = hold(None, None, None)
 OWNER = {"apiVersion": "v1", "kind": "ConfigMap", "name": "other", "uid": "1"}
 IMAGE = {"spec": {"containers": [{"name": "main", "image": "other"}]}}
@@ -94,6 +96,7 @@ def cases(table):
     {
         "remove the session label": ("entered", label({SESSION: None}), "only podshed writes"),
         "forge the session label": ("clean", label({SESSION: "active"}), "only podshed writes"),
+        "forge the surge label": ("clean", label({SURGE: "true"}), "only podshed writes"),
         "forge a session": ("clean", note({RECORD: "{}"}), "only podshed writes"),
         "backdate a session": ("records", note({RECORD: '{"ended": 0}'}), "only podshed writes"),
         "remove a session": ("records", note({RECORD: None}), "only podshed writes"),
@@ -171,6 +174,8 @@ BEYOND_MARKS = {
     "leave a ReplicaSet": ("clean", label({HASH: None}), "no label but"),
     "restore another hash": ("surging", both({HASH: "xyz"}, {STATE: None}), "no label but"),
     "note another hash": ("surging", note({STATE: surge("xyz")}), "may note no"),
+    "label a surge that isn't": ("clean", label({SURGE: "true"}), "no label but"),
+    "offer a pod": ("clean", note({COST: LOWEST, STATE: CLAIMED}), "no annotation but"),
     "pass for a function": ("clean", note({"podshed.dev/created-by": ADMIN}), "no annotation but"),
     "change an annotation": ("clean", note({"other.podshed.dev/x": "x"}), "no annotation but"),
     "shield a pod from Argo CD": ("clean", note(ARGOCD_SHIELD), "no annotation but"),
@@ -250,6 +255,9 @@ def test_a_binding_can_carry_no_marks(cluster):
         "drop the hash unnoted": ("noted", label({HASH: None}), "no label but"),
         "swap the hash": ("noted", both({HASH: "xyz"}, {STATE: surge("abc")}), "no label but"),
         "restore another hash": ("surging", both({HASH: "xyz"}, {STATE: None}), "no label but"),
+        "label a surge that isn't": ("noted", label({SURGE: "true"}), "no label but"),
+        "offer a pod that is not shut": ("clean", note({COST: LOWEST}), "no annotation but"),
+        "set another cost": ("clean", note({COST: "5", STATE: CLAIMED}), "no annotation but"),
         "shield with no surge": ("noted", note(ARGOCD_SHIELD), "no annotation but"),
         "unshield mid-surge": ("surging", note({SYNC_OPTIONS: None}), "no annotation but"),
         "give Argo CD other options": (
@@ -270,7 +278,8 @@ def test_podshed_may_not(cluster, account, case):
         "taint": ("guarded", both({TAINT: "evict"}, {REASON: "the guard exited"})),
         "cap a hold": ("held", note({"podshed.dev/hold-until": SOON})),
         "drop a hold": ("held", note(RELEASE)),
-        "begin a surge": ("noted", both({HASH: None}, {STATE: surge("abc")})),
+        "begin a surge": ("noted", both({HASH: None, SURGE: "true"}, {STATE: surge("abc")})),
+        "offer a surplus pod": ("clean", note({COST: LOWEST, STATE: CLAIMED})),
         "undo a surge": ("surging", both({HASH: "abc"}, {STATE: None})),
         "shield a surge": ("noted", both({HASH: None}, {STATE: surge("abc"), **ARGOCD_SHIELD})),
         "unshield it": ("surging", both({HASH: "abc"}, {STATE: None, **dict.fromkeys(ARGOCD_SHIELD)})),

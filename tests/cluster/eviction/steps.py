@@ -66,6 +66,16 @@ def log_lines(release, component, pod):
     return [line for line in lines if line.get("podUID") == pod["metadata"]["uid"]]
 
 
+def hold(cluster, pod, until):
+    cluster.allow("oncall", ["get", "patch"], ["pods"])
+    notes = (
+        f"podshed.dev/hold-until={until}",
+        "podshed.dev/hold-by=oncall",
+        "podshed.dev/hold-reason=forensics",
+    )
+    cluster.kubectl("annotate", "pod", name(pod), *notes, "--overwrite", user="oncall")
+
+
 def pause(release, until):
     record = json.dumps({"until": until, "by": "oncall", "reason": "incident"}) if until else None
     release.patch("configmap", "podshed-state", {"data": {"pause": record}})
@@ -79,6 +89,14 @@ def set_ready(cluster, pod, ready):
     wait_until(lambda: is_ready(cluster.current(pod)) == ready)
 
 
+def gated(cluster, workload, *, ready):
+    """Apply a GATED workload, and return its pods, of which the first so many are ready."""
+    pods = pending(cluster, workload)
+    for pod in pods[:ready]:
+        set_ready(cluster, pod, True)
+    return pods
+
+
 def enter_at_the_last_moment(cluster, pod):
     """Taint the pod, and open a shell while its eviction is being tried in a dry run."""
     with stalling(cluster, "eviction", dry_run=True) as has_arrived:
@@ -89,9 +107,7 @@ def enter_at_the_last_moment(cluster, pod):
 
 def start_surge(cluster, **fields):
     """A tainted pod, and its replacement, which is not ready until the test says so."""
-    cluster.apply(build.deployment("web", GATED, **fields))
-    [pod] = wait_until(lambda: cluster.list("pods"))
-    set_ready(cluster, pod, True)
+    [pod] = gated(cluster, build.deployment("web", GATED, **fields), ready=1)
     taint(cluster, pod)
     [replacement] = wait_until(lambda: cluster.list("pods", "!podshed.dev/taint"))
     return pod, replacement

@@ -5,7 +5,17 @@ from tempfile import TemporaryFile
 
 import pytest
 
-from tests.cluster.eviction.steps import GATED, mark, name, pending, set_ready, stay, taint, wait_blocked
+from tests.cluster.eviction.steps import (
+    GATED,
+    gated,
+    mark,
+    name,
+    pending,
+    set_ready,
+    stay,
+    taint,
+    wait_blocked,
+)
 from tests.cluster.harness import audit_log, build, holds_for, wait_until
 from tests.cluster.harness.namespace import is_ready
 
@@ -13,29 +23,30 @@ pytestmark = pytest.mark.usefixtures("podshed")
 
 
 @contextmanager
-def ready_counts(cluster, size):
-    """Afterwards the list holds the number of ready pods after every change that the API server saw."""
-    counts, ready = [], {}
-    url = f"/api/v1/namespaces/{cluster.namespace}/pods?watch=true"
+def ready_counts(cluster):
+    """Afterwards the list holds the number of ready pods, at first and after every change."""
+    url = f"/api/v1/namespaces/{cluster.namespace}/pods"
+    listed = json.loads(cluster.kubectl("get", "--raw", url).stdout)
+    ready = {pod["metadata"]["uid"]: is_ready(pod) for pod in listed["items"]}
+    counts = [sum(ready.values())]
+    # A watch that names no version fails when the server's cache lags.
+    url += f"?watch=true&resourceVersion={listed['metadata']['resourceVersion']}"
     with TemporaryFile() as output:
         with subprocess.Popen(cluster.command("get", "--raw", url), stdout=output) as watch:
             try:
-                wait_until(lambda: output.tell())
                 yield counts
             finally:
                 watch.kill()
         output.seek(0)
         for event in (json.loads(line) for line in output if line.endswith(b"\n")):
-            ready[event["object"]["metadata"]["uid"]] = event["type"] != "DELETED" and is_ready(
-                event["object"]
-            )
+            pod = event["object"]
+            ready[pod["metadata"]["uid"]] = event["type"] != "DELETED" and is_ready(pod)
             counts.append(sum(ready.values()))
-    del counts[: size - 1]  # the watch starts by telling of each pod in turn
 
 
 def test_ten_tainted_replicas_without_a_budget_never_have_fewer_than_nine_ready(cluster):
     pods = cluster.start(build.deployment("web", replicas=10))
-    with ready_counts(cluster, 10) as counts:
+    with ready_counts(cluster) as counts:
         taint(cluster, *pods)
         cluster.ready_pods("web", 10, other_than=pods, timeout=240)
     assert counts[0] == 10
@@ -44,7 +55,7 @@ def test_ten_tainted_replicas_without_a_budget_never_have_fewer_than_nine_ready(
 
 def test_a_stateful_set_loses_one_pod_at_a_time(cluster):
     pods = cluster.start(build.stateful_set("db", replicas=3, podManagementPolicy="Parallel"))
-    with ready_counts(cluster, 3) as counts:
+    with ready_counts(cluster) as counts:
         taint(cluster, *pods)
         cluster.ready_pods("db", 3, other_than=pods, timeout=150)
     assert min(counts) == 2
@@ -57,9 +68,7 @@ def test_a_daemon_sets_pod_is_replaced(cluster):
 
 
 def test_the_next_pod_waits_for_the_replacement_but_an_unready_one_need_not(cluster):
-    first, second, unready = pods = pending(cluster, build.deployment("web", GATED, replicas=3))
-    set_ready(cluster, first, True)
-    set_ready(cluster, second, True)
+    first, second, unready = pods = gated(cluster, build.deployment("web", GATED, replicas=3), ready=2)
     taint(cluster, first)
     wait_blocked(cluster, first, "waiting until the other pods of Deployment web are ready")
     taint(cluster, unready)
@@ -69,6 +78,17 @@ def test_the_next_pod_waits_for_the_replacement_but_an_unready_one_need_not(clus
     [replacement] = wait_until(lambda: [p for p in cluster.list("pods") if name(p) not in map(name, pods)])
     set_ready(cluster, replacement, True)
     cluster.wait_evicted(first)
+
+
+def test_pods_that_wait_for_a_replacement_outlast_a_blip_in_their_readiness(cluster):
+    workload = build.deployment("web", GATED, replicas=3, strategy={"type": "Recreate"})
+    *tainted, _ = gated(cluster, workload, ready=2)
+    taint(cluster, *tainted)
+    wait_until(lambda: all(mark(cluster, pod, "blocked") for pod in tainted))
+    for pod in tainted:
+        set_ready(cluster, pod, False)
+    stay(cluster, *tainted, seconds=5)
+    assert all(mark(cluster, pod, "blocked") for pod in tainted)
 
 
 def test_a_budget_holds_is_reported_once_and_delays_no_other_workload(cluster, podshed):
@@ -96,9 +116,7 @@ def test_a_budget_holds_is_reported_once_and_delays_no_other_workload(cluster, p
 
 def test_a_refused_pod_still_counts_as_refused_while_it_waits_its_turn_to_try_again(cluster, podshed):
     cluster.apply(build.budget("web", maxUnavailable=0))
-    *tainted, other = pods = pending(cluster, build.deployment("web", GATED, replicas=3))
-    for pod in pods:
-        set_ready(cluster, pod, True)
+    *tainted, other = gated(cluster, build.deployment("web", GATED, replicas=3), ready=3)
     taint(cluster, *tainted)
     for pod in tainted:
         wait_blocked(cluster, pod, "disruption budget web")

@@ -4,14 +4,17 @@ from functools import partial
 import pytest
 
 from tests.cluster.eviction.steps import (
+    PLAIN,
     assert_back_in_its_replica_set,
     assert_four_leave_at_40_a_minute,
     in_time,
+    mark,
     name,
     pause,
     pending,
     set_ready,
     start_surge,
+    stay,
     taint,
     wait_blocked,
 )
@@ -106,6 +109,27 @@ def test_clear_gives_back_a_surging_pod_whose_taint_was_removed_with_no_evicter(
     cluster.kubectl("label", "pod", name(pod), "podshed.dev/taint-")
     plugin(cluster, "clear", name(pod))
     assert_back_in_its_replica_set(cluster, pod)
+
+
+def test_the_next_leader_finds_a_surging_pod_whose_taint_was_removed_meanwhile(cluster, installation):
+    pod, _ = start_surge(cluster)
+    installation.scale("evicter", 0)
+    cluster.kubectl("label", "pod", name(pod), "podshed.dev/taint-")
+    installation.scale("evicter", 1)
+    assert_back_in_its_replica_set(cluster, pod)
+
+
+def test_rolling_back_from_a_dry_run_evicts_nothing_and_going_on_from_it_does(cluster, installation):
+    installation.upgrade({"policy": {"dryRun": True}})
+    [pod] = cluster.start(PLAIN)
+    cluster.exec(pod, "true")
+    wait_blocked(cluster, pod, "dry run")
+    wait_until(lambda: installation.metric("evicter", "podshed_overdue_seconds", cause="dry-run") > 0)
+    installation.upgrade({"policy": {"action": "mark"}})
+    wait_until(lambda: not mark(cluster, pod, "blocked"))
+    stay(cluster, pod)
+    installation.upgrade()
+    cluster.wait_evicted(pod)
 
 
 def test_a_leader_that_wakes_up_after_its_lease_does_nothing(cluster, installation):

@@ -3,6 +3,7 @@ from datetime import datetime
 import pytest
 
 from tests.cluster.eviction.steps import (
+    hold,
     in_time,
     log_lines,
     mark,
@@ -20,6 +21,7 @@ from tests.cluster.harness.node import evictions
 pytestmark = pytest.mark.usefixtures("podshed")
 
 IDLE = build.unscheduled()
+UNSAFE = build.annotated({"cluster-autoscaler.kubernetes.io/safe-to-evict": "false"})
 TAINTED = build.labelled({"podshed.dev/taint": "evict"})
 
 
@@ -77,6 +79,7 @@ def test_pods_that_must_stay_are_marked_and_kept_with_the_reason(cluster):
         "policy.keep has do-not-disrupt": build.deployment(
             "calm", IDLE, build.annotated({"karpenter.sh/do-not-disrupt": "true"})
         ),
+        "policy.keep has safe-to-evict": build.deployment("shy", IDLE, UNSAFE, under_rule("keep-unsafe")),
         "system-critical": build.deployment(
             "dns", IDLE, under_rule("keep-nothing"), build.spec(priorityClassName="system-cluster-critical")
         ),
@@ -100,6 +103,33 @@ def test_a_rule_can_shorten_the_list_of_kept_kinds(cluster):
     wait_until(lambda: name(pod) in evictions(cluster.namespace))
 
 
+def test_by_default_safe_to_evict_keeps_no_pod(cluster):
+    [pod] = pending(cluster, build.deployment("shy", IDLE, UNSAFE))
+    taint(cluster, pod)
+    cluster.wait_evicted(pod)
+
+
+def test_do_not_disrupt_with_a_duration_keeps_the_pod_that_long(cluster):
+    [pod] = pending(
+        cluster, build.deployment("calm", IDLE, build.annotated({"karpenter.sh/do-not-disrupt": "15s"}))
+    )
+    taint(cluster, pod)
+    cluster.wait_evicted(pod)
+    created = datetime.fromisoformat(pod["metadata"]["creationTimestamp"])
+    assert (wait_until(lambda: evictions(cluster.namespace))[name(pod)] - created).total_seconds() >= 15
+
+
+def test_a_monitors_sessions_each_get_their_events_and_do_not_put_off_a_taint(cluster):
+    [pod] = cluster.start(build.deployment("web", under_rule("patient")))
+    taint(cluster, pod)
+    due = wait_until(lambda: mark(cluster, pod, "evict-at"))
+    for _ in range(2):
+        cluster.exec(pod, "true")
+    for reason in ("SessionStarted", "SessionEnded"):
+        wait_until(lambda reason=reason: len(cluster.events(pod, reason)) == 2)
+    assert wait_until(lambda: mark(cluster, pod, "evict-at")) == due
+
+
 def test_a_mark_evicts_nothing_and_a_pods_own_grace_period_holds(cluster):
     slow = build.container("main", "sleep 1000"), build.spec(terminationGracePeriodSeconds=45)
     [pod] = cluster.start(build.deployment("slow", *slow, strategy={"type": "Recreate"}))
@@ -120,16 +150,6 @@ def test_a_template_that_carries_the_taint_causes_no_loop(cluster):
     cluster.wait_evicted(pod)
     [successor] = wait_until(lambda: cluster.list("pods"))
     wait_blocked(cluster, successor, "pod template")
-
-
-def hold(cluster, pod, until):
-    cluster.allow("oncall", ["get", "patch"], ["pods"])
-    notes = (
-        f"podshed.dev/hold-until={until}",
-        "podshed.dev/hold-by=oncall",
-        "podshed.dev/hold-reason=forensics",
-    )
-    cluster.kubectl("annotate", "pod", name(pod), *notes, "--overwrite", user="oncall")
 
 
 def test_a_hold_set_before_the_taint_keeps_the_pod_until_it_is_released(cluster):

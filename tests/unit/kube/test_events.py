@@ -62,3 +62,10 @@ async def test_on_shutdown_the_backlog_gets_a_second(client, clock, hanging, sto
         await clock.advance()
         events.emit("shop", POD, "Why", "last")
     assert (messages(client), clock.monotonic() < 1.1) == (stored, True)
+
+
+async def test_the_same_words_on_another_occasion_make_another_event(client, clock, events):
+    for occasion in ("first", "second", "second"):
+        events.emit("shop", POD, "Why", "words", occasion=occasion)
+    await clock.advance()
+    assert messages(client) == ["words", "words"]

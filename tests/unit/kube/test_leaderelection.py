@@ -3,6 +3,7 @@ import math
 
 import pytest
 
+from podshed.errors import PodshedError
 from podshed.kube.leaderelection import LEASE_SECONDS, Lease, NotLeader
 from tests.unit.fake_client import CUT, refusal
 
@@ -124,3 +125,12 @@ async def test_a_process_that_starts_after_a_seizure_leads_at_once(client, clock
     await start()
     await Lease(client, "podshed", "test", clock).seize()
     assert (await start()).is_working
+
+
+@pytest.mark.parametrize("verb", ["get", "update"])
+async def test_a_seizure_that_is_forbidden_fails_at_once(client, clock, start, verb):
+    await start()
+    client.fail(verb, refusal(403, "leases is forbidden"), times=100)
+    with pytest.raises(PodshedError, match="leases is forbidden"):
+        await Lease(client, "podshed", "test", clock).seize()
+    assert clock.monotonic() < 2

@@ -85,10 +85,12 @@ def test_done_needs_an_open_session_and_waits_for_another_persons_request():
 
 def test_clearing_gives_a_surging_pod_back_to_its_replica_set():
     owner = {"apiVersion": "apps/v1", "kind": "Deployment", "name": "web", "uid": "d"}
-    surging = pod(
-        taint="evict", state={"surge": {"templateHash": "abc", "deployment": owner, "started": at(0)}}
-    )
+    surge = {"templateHash": "abc", "deployment": owner, "started": at(0)}
+    surging = pod(taint="evict", state={"surge": surge, "taintSeen": at(-1)})
     assert written(Clear(), surging) == {"taint": None, "state": None, "pod-template-hash": "abc"}
+    left_to_the_evicter = written(Clear(sibling_in_use="web-2"), surging)
+    assert (left_to_the_evicter["taint"], left_to_the_evicter["surge"]) == (None, "true")
+    assert "pod-template-hash" not in left_to_the_evicter
 
 
 def test_a_selector_taints_no_pod_that_has_finished_or_is_going():

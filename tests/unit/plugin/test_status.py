@@ -42,6 +42,14 @@ def blocked_while_held(cause, words):
         (pod(ended(), evict_at=at(14), blocked="a Job's pod"), "completed", "a Job's pod"),
         (pod(ended(action="mark")), "completed", "stays: only marked"),
         (pod(ended(action="mark"), state={"summary": SUMMARY}), "completed", "waits for the evicter"),
+        (pod(ended(dryRun=True)), "completed", "stays: only marked"),
+        (
+            pod(
+                session(action="mark"), taint="evict", blocked="in any words", state={"blockedBy": "session"}
+            ),
+            "active",
+            "waits for the session to end, or another stream on node n1",
+        ),
         (pod(taint="evict"), "tainted", "waits for the evicter"),
         (pod(taint="mark"), "marked", "stays: only marked"),
         (pod(taint="true"), "marked", "stays: the taint 'true' is neither evict nor mark"),
