@@ -81,9 +81,9 @@ async def _take_a_step(client: Client, pod: Pod, now: datetime) -> bool:
     def is_needed(each: Pod) -> bool:
         return is_in_use(each, Policy().max_hold, workload, now)
 
-    doomed = victims(pod, workload, siblings, is_needed, now)
-    if needed := next(filter(is_needed, doomed), None):
-        raise _LeftBehind(f"taking it back would end pod {needed.metadata.name}, which is in use or held")
+    doomed, needed = victims(pod, workload, siblings, is_needed, now)
+    if needed:
+        raise _LeftBehind(f"taking it back would end pod {needed.metadata.name}, which is still needed")
     if workload.owner is None:
         await evict(client, pod.metadata, "its ReplicaSet is gone, and podshed is being uninstalled")
         return True

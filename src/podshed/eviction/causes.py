@@ -81,7 +81,7 @@ class Cause(Enum):
         "occupied",
         WARNING,
         "this pod stays outside its ReplicaSet for now: taking it back would end pod {pod}, which is in use, "
-        "held or not due to go",
+        "held or otherwise needed",
     )
     NOT_CREATED = (
         "replacement",

@@ -182,10 +182,9 @@ class _Decision:
                 return blocked is not None or facts.marks.active or held is not None
             return is_in_use(pod, max_hold, workload, now)
 
-        doomed = victims(facts.pod, workload, facts[SIBLINGS], is_needed, now)
-        for pod in doomed:
-            if is_needed(pod) or pod.metadata.uid in facts[DEFERRED]:
-                return self._wait(Cause.OCCUPIED(self._poll(surge.started), pod=pod.metadata.name))
+        doomed, needed = victims(facts.pod, workload, facts[SIBLINGS], is_needed, now)
+        if needed := needed or next((pod for pod in doomed if pod.metadata.uid in facts[DEFERRED]), None):
+            return self._wait(Cause.OCCUPIED(self._poll(surge.started), pod=needed.metadata.name))
         for pod in doomed:
             if not is_offered(pod, CLAIM / 2, now):
                 return self._unless_failed(Offer(pod, now + CLAIM))

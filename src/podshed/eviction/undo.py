@@ -6,7 +6,7 @@ Its choices after that are close to chance.
 
 from collections.abc import Callable, Sequence
 from datetime import datetime, timedelta
-from typing import Any
+from typing import Any, NamedTuple
 
 from podshed.eviction.siblings import Siblings, serves
 from podshed.eviction.workloads import Workload
@@ -18,19 +18,29 @@ _LOWEST_COST = str(-(2**31))
 _PHASES = {"Unknown": 1, "Running": 2}
 
 
+class Victims(NamedTuple):
+    pods: Sequence[Pod] = ()  # any of them may go, once each has been offered
+    needed: Pod | None = None  # one of them that must not
+
+
 def victims(
     pod: Pod, workload: Workload, siblings: Siblings, is_needed: Callable[[Pod], bool], now: datetime
-) -> Sequence[Pod]:
-    """The pods that may go, once each has been offered. Pods that are needed are spared where possible."""
+) -> Victims:
+    """Pods that are needed are spared where possible."""
     members = [pod, *(each for each in siblings.staying if each.metadata.controller == workload.owner)]
     surplus = len(members) - workload.desired_of_owner
     if surplus <= 0:
-        return ()
+        return Victims()
     members.sort(
         key=lambda each: (_rank(each), not _is_cheap(each), is_needed(each), serves(each, now), each is pod)
     )
     last = _rank(members[surplus - 1])
-    return members[:surplus] + [each for each in members[surplus:] if _rank(each) == last and _is_cheap(each)]
+    tied = [each for each in members[surplus:] if _rank(each) == last and _is_cheap(each)]
+    pods = members[:surplus] + tied
+    # To the ReplicaSet, a pod in a blip is no better than one that has never been ready.
+    keeps_a_useless_one = any(not serves(each, now) for each in (members if tied else members[surplus:]))
+    needed = (each for each in pods if is_needed(each) or (keeps_a_useless_one and serves(each, now)))
+    return Victims(pods, next(needed, None))
 
 
 def _rank(pod: Pod) -> tuple[bool, int, bool]:
@@ -48,6 +58,6 @@ def is_offered(pod: Pod, for_another: timedelta, now: datetime) -> bool:
 def offer_patch(metadata: Metadata, claimed_until: datetime) -> dict[str, Any]:
     """Fails if somebody has entered or held the pod since it was read."""
     patch = marks_patch(metadata, read_marks(metadata).with_state(claimed_until=claimed_until))
-    assert patch
-    patch["metadata"]["annotations"][keys.DELETION_COST] = _LOWEST_COST
+    patch = patch or {"metadata": {"resourceVersion": metadata.resource_version}}
+    patch["metadata"].setdefault("annotations", {})[keys.DELETION_COST] = _LOWEST_COST
     return patch

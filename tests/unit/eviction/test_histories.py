@@ -5,7 +5,7 @@ from datetime import timedelta
 import pytest
 from structlog.testing import capture_logs
 
-from podshed.eviction import decision, schedule, siblings
+from podshed.eviction import decision, schedule, siblings, undo
 from tests.unit.eviction.model.history import History
 from tests.unit.eviction.model.invariants import Broken
 
@@ -40,7 +40,9 @@ def _rehearsals_count(marks, _policy):
     ("fault", "invariant"),
     [
         pytest.param((siblings, "BLIP", timedelta()), "outage", id="an unready pod is expendable"),
-        pytest.param((decision, "victims", lambda *_: ()), "in use", id="the ReplicaSet picks the victim"),
+        pytest.param(
+            (decision, "victims", lambda *_: undo.Victims()), "in use", id="the ReplicaSet picks the victim"
+        ),
         pytest.param(
             (schedule, "_evicting_rules", _rehearsals_count), "not due", id="a rehearsal is binding"
         ),

@@ -59,6 +59,20 @@ def test_no_cost_can_spare_an_unready_pod_beside_a_ready_one():
     assert outcome(step(replica("new"), me=unready, marks=ENTERED)) == Cause.OCCUPIED
 
 
+@pytest.mark.parametrize(("since", "expected"), [(5, Cause.OCCUPIED), (120, "Offer")])
+def test_a_pod_in_a_blip_is_not_given_up_for_one_that_has_never_been_ready(since, expected):
+    me = replica(SURGING.state.pod_uid, ready=False, was_ready=True, since=since, owner=None)
+    assert outcome(step(held(replica("new", ready=False)), me=me, marks=UNTAINTED)) == expected
+
+
+def test_a_pod_that_is_claimed_already_can_be_offered():
+    claimed = with_marks(replica("new"), marks().with_state(claimed_until=at(seconds=30)))
+    assert offer_patch(claimed.metadata, at(seconds=30))["metadata"] == {
+        "resourceVersion": "1",
+        "annotations": {"controller.kubernetes.io/pod-deletion-cost": "-2147483648"},
+    }
+
+
 def test_with_no_surplus_nothing_is_offered():
     assert outcome(step(marks=ENTERED, workload=DEPLOYMENT)) == "UndoSurge"
 
