@@ -7,6 +7,7 @@ from tests.cluster.eviction.steps import (
     PLAIN,
     assert_back_in_its_replica_set,
     assert_four_leave_at_40_a_minute,
+    hold,
     in_time,
     mark,
     name,
@@ -18,7 +19,7 @@ from tests.cluster.eviction.steps import (
     taint,
     wait_blocked,
 )
-from tests.cluster.harness import audit_log, build, wait_until
+from tests.cluster.harness import audit_log, build, run, wait_until
 from tests.cluster.harness.node import evictions
 from tests.cluster.plugin.driving import plugin
 
@@ -117,6 +118,16 @@ def test_the_next_leader_finds_a_surging_pod_whose_taint_was_removed_meanwhile(c
     cluster.kubectl("label", "pod", name(pod), "podshed.dev/taint-")
     installation.scale("evicter", 1)
     assert_back_in_its_replica_set(cluster, pod)
+
+
+def test_standing_down_leaves_a_surge_whose_undoing_would_end_a_held_pod(cluster, installation):
+    pods = start_surge(cluster)
+    installation.scale("evicter", 0)
+    for pod in pods:
+        hold(cluster, pod, in_time(hours=1))
+    assert "pod left behind" in run("podshed", "evicter", "--stand-down", "--namespace", "podshed").stderr
+    stay(cluster, *pods)
+    assert [*map(name, cluster.list("pods", "podshed.dev/surge"))] == [name(pods[0])]
 
 
 def test_rolling_back_from_a_dry_run_evicts_nothing_and_going_on_from_it_does(cluster, installation):
