@@ -18,6 +18,7 @@ from podshed.kube.resources import EVENTS, Resource
 _BACKLOG = 1000
 _MEMORY_SIZE, _MEMORY_SECONDS = 10_000, 60
 _MESSAGE_LENGTH = 1000
+_OCCASIONS_PER_MINUTE = 8
 
 log = structlog.get_logger()
 
@@ -34,6 +35,7 @@ class Events:
         self._backlog: asyncio.Queue[Json] = asyncio.Queue(_BACKLOG)
         # Sending one again would only get a 409.
         self._stored = TTLCache[tuple[str, str], None](_MEMORY_SIZE, _MEMORY_SECONDS, clock.monotonic)
+        self._occasions = TTLCache[int, list[str]](_MEMORY_SIZE, _MEMORY_SECONDS, clock.monotonic)
 
     def emit(
         self,
@@ -46,6 +48,12 @@ class Events:
         occasion: str = "",
     ) -> None:
         """The same words about one object on one occasion make one Event, however often they are said."""
+        if occasion:  # a script that execs in a loop must not fill etcd
+            recent = self._occasions.setdefault(hash((about.uid, reason, message)), [])
+            if occasion not in recent and len(recent) < _OCCASIONS_PER_MINUTE:
+                recent.append(occasion)
+            if occasion not in recent:
+                occasion, message = recent[0], f"more of these follow, in podshed's log alone: {message}"
         identity = "\0".join(filter(None, (about.uid, reason, message, occasion)))
         digest = hashlib.sha256(identity.encode(errors="replace")).hexdigest()
         now = format_time(self._clock.now())

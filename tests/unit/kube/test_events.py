@@ -69,3 +69,13 @@ async def test_the_same_words_on_another_occasion_make_another_event(client, clo
         events.emit("shop", POD, "Why", "words", occasion=occasion)
     await clock.advance()
     assert messages(client) == ["words", "words"]
+
+
+async def test_a_flood_of_occasions_ends_in_one_event_that_says_so_until_the_next_minute(
+    client, clock, events
+):
+    for minute in range(2):
+        for number in range(50):
+            events.emit("shop", POD, "Why", "words", occasion=f"{minute} {number}")
+        await clock.advance(61)
+    assert messages(client) == (["words"] * 8 + ["more of these follow, in podshed's log alone: words"]) * 2
