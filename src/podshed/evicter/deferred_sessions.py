@@ -63,7 +63,7 @@ class DeferredSessions:
 
     async def pod_uids(self) -> frozenset[str]:
         """Asks the API server, since the watch may lag."""
-        return frozenset(each.session.pod_uid for each in await self._store.read())
+        return await self._store.pod_uids()
 
     async def write(self, key: PodKey) -> float:
         """Returns the seconds until the next try. If none is needed, the watch wakes the pod before then."""

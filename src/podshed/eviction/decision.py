@@ -22,14 +22,13 @@ from podshed.eviction.facts import (
 )
 from podshed.eviction.schedule import Due, due_of, left_over, pod_terms
 from podshed.eviction.siblings import blip_ends, serves
-from podshed.eviction.steps import Ask, Claim, ConsultBrake, Evict, Offer, StartSurge, Step, UndoSurge, Wait
-from podshed.eviction.undo import is_offered, victims
+from podshed.eviction.steps import CLAIM, Ask, Claim, ConsultBrake, Evict, StartSurge, Step, UndoSurge, Wait
+from podshed.eviction.undo import victims
 from podshed.kube.objects import Pod
 from podshed.marks.pod import Marks, surge_of
 from podshed.marks.records import Retry, Surge
 from podshed.policy.rules import Policy
 
-CLAIM = timedelta(seconds=30)
 SHORTEST_POLL = timedelta(seconds=0.5)
 _SURGE_POLL, _LONGEST_POLL = timedelta(seconds=3), timedelta(seconds=15)
 _LONGEST_RETRY = _SHORTEST_SURGE_BREAK = timedelta(minutes=1)
@@ -176,18 +175,19 @@ class _Decision:
         facts, now, workload = self.facts, self.now, self.facts.workload
 
         def is_needed(pod: Pod) -> bool:
+            if pod.metadata.uid in facts[DEFERRED]:
+                return True
             max_hold = pod_terms(pod.metadata, self.policy).max_hold
             if pod is facts.pod:
                 held = is_held(pod, facts.marks, max_hold, workload, now)
                 return blocked is not None or facts.marks.active or held is not None
             return is_in_use(pod, max_hold, workload, now)
 
-        doomed, needed = victims(facts.pod, workload, facts[SIBLINGS], is_needed, now)
-        if needed := needed or next((pod for pod in doomed if pod.metadata.uid in facts[DEFERRED]), None):
+        needed, offer = victims(facts.pod, workload, facts[SIBLINGS], is_needed, now)
+        if needed:
             return self._wait(Cause.OCCUPIED(self._poll(surge.started), pod=needed.metadata.name))
-        for pod in doomed:
-            if not is_offered(pod, CLAIM / 2, now):
-                return self._unless_failed(Offer(pod, now + CLAIM))
+        if offer:
+            return self._unless_failed(offer)
         marks = self._marks(blocked, surge=None, refused_since=None, retry=None, **state)
         return UndoSurge(marks, self.due, blocked, why)
 

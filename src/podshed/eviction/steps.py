@@ -1,7 +1,7 @@
 """What the decision can ask for. Each step is one request at most."""
 
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any, ClassVar, TypeAlias
 
 from podshed.eviction.causes import Blocked
@@ -9,6 +9,8 @@ from podshed.eviction.facts import Question
 from podshed.eviction.schedule import Due
 from podshed.kube.objects import Pod
 from podshed.marks.pod import Marks
+
+CLAIM = timedelta(seconds=30)
 
 
 @dataclass(frozen=True)

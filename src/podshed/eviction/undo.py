@@ -4,11 +4,12 @@ It removes the unscheduled first, then the pending, then the unready, and among 
 Its choices after that are close to chance.
 """
 
-from collections.abc import Callable, Sequence
-from datetime import datetime, timedelta
+from collections.abc import Callable
+from datetime import datetime
 from typing import Any, NamedTuple
 
 from podshed.eviction.siblings import Siblings, serves
+from podshed.eviction.steps import CLAIM, Offer
 from podshed.eviction.workloads import Workload
 from podshed.kube.objects import Metadata, Pod
 from podshed.marks import keys
@@ -19,8 +20,10 @@ _PHASES = {"Unknown": 1, "Running": 2}
 
 
 class Victims(NamedTuple):
-    pods: Sequence[Pod] = ()  # any of them may go, once each has been offered
-    needed: Pod | None = None  # one of them that must not
+    """With neither of these, the pod can return."""
+
+    needed: Pod | None = None  # a pod that might be removed, and must not be
+    offer: Offer | None = None  # else the next to be offered
 
 
 def victims(
@@ -39,8 +42,12 @@ def victims(
     pods = members[:surplus] + tied
     # To the ReplicaSet, a pod in a blip is no better than one that has never been ready.
     keeps_a_useless_one = any(not serves(each, now) for each in (members if tied else members[surplus:]))
-    needed = (each for each in pods if is_needed(each) or (keeps_a_useless_one and serves(each, now)))
-    return Victims(pods, next(needed, None))
+    for each in pods:
+        if is_needed(each) or (keeps_a_useless_one and serves(each, now)):
+            return Victims(needed=each)
+    return Victims(
+        offer=next((Offer(each, now + CLAIM) for each in pods if not _is_offered(each, now)), None)
+    )
 
 
 def _rank(pod: Pod) -> tuple[bool, int, bool]:
@@ -51,8 +58,8 @@ def _is_cheap(pod: Pod) -> bool:
     return pod.metadata.annotations.get(keys.DELETION_COST) == _LOWEST_COST
 
 
-def is_offered(pod: Pod, for_another: timedelta, now: datetime) -> bool:
-    return _is_cheap(pod) and read_marks(pod.metadata).claimed(now + for_another)
+def _is_offered(pod: Pod, now: datetime) -> bool:
+    return _is_cheap(pod) and read_marks(pod.metadata).claimed(now + CLAIM / 2)
 
 
 def offer_patch(metadata: Metadata, claimed_until: datetime) -> dict[str, Any]:

@@ -16,6 +16,7 @@ import structlog
 
 from podshed.inputs.clock import SYSTEM_CLOCK, Clock
 from podshed.kube.client import ApiError, Client, KubeError
+from podshed.kube.denials import is_lasting
 from podshed.kube.objects import Json
 from podshed.kube.resources import LEASES
 
@@ -24,7 +25,6 @@ _TRUST_SECONDS = 10.0
 _RENEW_SECONDS = 2.0
 _POLL_SECONDS = 1.0
 _STOOD_DOWN, _STOOD_DOWN_SECONDS = "stood-down", 60
-_LASTING = (400, 401, 403, 404, 422)
 
 log = structlog.get_logger()
 
@@ -98,8 +98,8 @@ class Lease:
             async with asyncio.timeout(min(patience, _TRUST_SECONDS / 2)):
                 taken = await self._take(by_force)
         except (KubeError, TimeoutError) as error:
-            if by_force and isinstance(error, ApiError) and error.status in _LASTING:
-                raise
+            if by_force and isinstance(error, ApiError) and (is_lasting(error) or error.status in (401, 404)):
+                raise  # waiting mends no login, and makes no namespace
             if isinstance(error, KubeError):
                 self._asked_wait = error.retry_after or 0.0
             if not (isinstance(error, ApiError) and error.status == 409):

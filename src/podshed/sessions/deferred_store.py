@@ -19,6 +19,9 @@ class DeferredStore:
         stored = await self._client.find(CONFIG_MAPS, *self._where, into=ConfigMap)
         return read_deferred(stored.data) if stored else []
 
+    async def pod_uids(self) -> frozenset[str]:
+        return frozenset(each.session.pod_uid for each in await self.read())
+
     async def add(self, sessions: Collection[Deferred]) -> None:
         await self._patch({each.key: msgspec.json.encode(each).decode() for each in sessions})
 

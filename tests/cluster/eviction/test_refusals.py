@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import pytest
 
-from tests.cluster.eviction.steps import PLAIN, hold, in_time, name, taint, wait_blocked
+from tests.cluster.eviction.steps import PLAIN, hold, in_time, taint, wait_blocked
 from tests.cluster.harness import audit_log, build, rules, run, wait_until
 
 pytestmark = pytest.mark.usefixtures("podshed")
@@ -24,9 +24,7 @@ def denial(code):
 
 
 def wait_until_consulted(cluster, pod, requests):
-    path = f"/api/v1/namespaces/{cluster.namespace}/pods/{name(pod)}/eviction?dryRun=All"
-    body = f'{{"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {{"name": "{name(pod)}"}}}}'
-    wait_until(lambda: cluster.kubectl("create", "--raw", path, "-f-", stdin=body, check=False) and requests)
+    wait_until(lambda: cluster.evict(pod, dry_run=True, check=False) and requests)
 
 
 @pytest.mark.parametrize("code", [429, 500])

@@ -47,9 +47,7 @@ def test_a_label_is_enough_and_the_reason_reaches_event_log_and_eviction(cluster
     )
     kinds = "validatingadmissionpolicy,validatingadmissionpolicybinding"
     cluster.cleanup.callback(cluster.kubectl, "delete", kinds, cluster.namespace)
-    attempt = f"/api/v1/namespaces/{cluster.namespace}/pods/{name(pod)}/eviction?dryRun=All"
-    body = f'{{"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {{"name": "{name(pod)}"}}}}'
-    wait_until(lambda: cluster.kubectl("create", "--raw", attempt, "-f-", stdin=body, check=False).returncode)
+    wait_until(lambda: cluster.evict(pod, dry_run=True, check=False).returncode)
 
     taint(cluster, pod)
     wait_blocked(cluster, pod, "the API server refused the eviction")

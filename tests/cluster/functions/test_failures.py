@@ -1,6 +1,5 @@
 """Whatever goes wrong, the caller gets exit code 125, no stdout, and the cause."""
 
-import json
 import signal
 import socket
 import threading
@@ -24,11 +23,9 @@ def test_a_pod_that_is_deleted_or_evicted_or_killed_mid_call_prints_nothing(clus
 
     def evicted():
         process, pod = broker.begin("evicted")
-        eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": name_of(pod)}}
-        path = f"/api/v1/namespaces/{cluster.namespace}/pods/{name_of(pod)}/eviction"
         # The broker deletes the pod on seeing DisruptionTarget, which may be before the eviction does.
         cluster.patch("pod", pod, {"metadata": {"finalizers": ["example.com/hold"]}})
-        cluster.kubectl("create", "--raw", path, "--filename=-", stdin=json.dumps(eviction))
+        cluster.evict(pod)
         cluster.patch("pod", pod, {"metadata": {"finalizers": None}})
         return finish(process)
 

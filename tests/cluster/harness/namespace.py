@@ -136,6 +136,11 @@ class Cluster:
         same = now and now["metadata"]["uid"] == pod["metadata"]["uid"]
         return now if same and "deletionTimestamp" not in now["metadata"] else None
 
+    def evict(self, pod, *, dry_run=False, **options):
+        eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": name_of(pod)}}
+        path = f"/api/v1/namespaces/{self.namespace}/pods/{name_of(pod)}/eviction" + "?dryRun=All" * dry_run
+        return self.kubectl("create", "--raw", path, "--filename=-", stdin=json.dumps(eviction), **options)
+
     def wait_evicted(self, pod, timeout=PATIENCE):
         def evicted():
             now = self.current(pod)

@@ -127,10 +127,10 @@ async def test_a_process_that_starts_after_a_seizure_leads_at_once(client, clock
     assert (await start()).is_working
 
 
-@pytest.mark.parametrize("verb", ["get", "update"])
-async def test_a_seizure_that_is_forbidden_fails_at_once(client, clock, start, verb):
+@pytest.mark.parametrize(("verb", "status"), [("get", 403), ("update", 403), ("get", 401), ("update", 404)])
+async def test_a_seizure_that_is_refused_fails_at_once(client, clock, start, verb, status):
     await start()
-    client.fail(verb, refusal(403, "leases is forbidden"), times=100)
+    client.fail(verb, refusal(status, "leases is forbidden"), times=100)
     with pytest.raises(PodshedError, match="leases is forbidden"):
         await Lease(client, "podshed", "test", clock).seize()
     assert clock.monotonic() < 2
