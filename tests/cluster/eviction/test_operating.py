@@ -4,9 +4,11 @@ from functools import partial
 import pytest
 
 from tests.cluster.eviction.steps import (
+    GATED,
     PLAIN,
     assert_back_in_its_replica_set,
     assert_four_leave_at_40_a_minute,
+    gated,
     hold,
     in_time,
     mark,
@@ -19,7 +21,8 @@ from tests.cluster.eviction.steps import (
     taint,
     wait_blocked,
 )
-from tests.cluster.harness import audit_log, build, run, wait_until
+from tests.cluster.harness import audit_log, build, rules, run, wait_until
+from tests.cluster.harness.namespace import is_ready
 from tests.cluster.harness.node import evictions
 from tests.cluster.plugin.driving import plugin
 
@@ -120,14 +123,55 @@ def test_the_next_leader_finds_a_surging_pod_whose_taint_was_removed_meanwhile(c
     assert_back_in_its_replica_set(cluster, pod)
 
 
-def test_standing_down_leaves_a_surge_whose_undoing_would_end_a_held_pod(cluster, installation):
-    pods = start_surge(cluster)
+def enter_unmarked(cluster, pod):
+    def is_writable():
+        return not cluster.kubectl(
+            "label", "pod", name(pod), "a=b", "--dry-run=server", check=False
+        ).returncode
+
+    with rules.policy(cluster, "false", "frozen"):
+        wait_until(lambda: not is_writable())
+        cluster.exec(pod, "true", check=False)
+    wait_until(is_writable)
+
+
+@pytest.mark.parametrize("use", ["hold", "deferred session"])
+def test_standing_down_leaves_a_surge_whose_undoing_would_end_a_pod_in_use(cluster, installation, use):
+    pod, replacement = pods = start_surge(cluster)
     installation.scale("evicter", 0)
-    for pod in pods:
-        hold(cluster, pod, in_time(hours=1))
-    assert "pod left behind" in run("podshed", "evicter", "--stand-down", "--namespace", "podshed").stderr
+    hold(cluster, pod, in_time(hours=1))
+    if use == "hold":
+        hold(cluster, replacement, in_time(hours=1))
+    else:
+        enter_unmarked(cluster, replacement)
+    log = run("podshed", "evicter", "--stand-down", "--namespace", "podshed").stderr
+    assert "pod left behind" in log
+    assert f"would end pod {name(replacement)}" in log
     stay(cluster, *pods)
-    assert [*map(name, cluster.list("pods", "podshed.dev/surge"))] == [name(pods[0])]
+    assert [*map(name, cluster.list("pods", "podshed.dev/surge"))] == [name(pod)]
+
+
+def test_pods_that_wait_for_a_replacement_outlast_a_restart_of_their_kubelet(cluster, installation):
+    # A kubelet that starts takes a pod for unready until its first probe has passed.
+    probe = {"exec": {"command": ["sleep", "4"]}, "periodSeconds": 5, "timeoutSeconds": 20}
+    slow = build.container("main", readinessProbe=probe)
+    workload = build.deployment("web", GATED, slow, replicas=3, strategy={"type": "Recreate"})
+    *tainted, _ = gated(cluster, workload, ready=2)
+    taint(cluster, *tainted)
+    wait_until(lambda: all(mark(cluster, pod, "blocked") for pod in tainted))
+
+    def ready_since(pod):
+        now = cluster.current(pod)
+        assert now, f"{name(pod)} was evicted"
+        return is_ready(now) and next(c for c in now["status"]["conditions"] if c["type"] == "Ready")
+
+    before = [*map(ready_since, tainted)]
+    installation.restart("kubelet")
+    for pod, earlier in zip(tainted, before, strict=True):
+        wait_until(
+            lambda pod=pod, earlier=earlier: ready_since(pod) not in (False, earlier), "a blip to pass"
+        )
+    assert not evictions(cluster.namespace)
 
 
 def test_rolling_back_from_a_dry_run_evicts_nothing_and_going_on_from_it_does(cluster, installation):
