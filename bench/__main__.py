@@ -15,7 +15,18 @@ from devtools import locks
 from devtools.shell import run, say
 
 # The one that leaves 10,000 pods to be removed comes last.
-NAMES = ["startup", "execs", "audit", "failover", "keystone", "functions", "render", "actions", "scale"]
+NAMES = [
+    "startup",
+    "execs",
+    "witness",
+    "audit",
+    "failover",
+    "keystone",
+    "functions",
+    "render",
+    "actions",
+    "scale",
+]
 
 
 def machine() -> str:

@@ -59,7 +59,7 @@ def measure(scale: float) -> Iterator[Row]:
         few = _fresh_evicter(installation, tainted=tenth, idle=0)
         _for_each(range(tenth, count), taint)
         _wait_until_reconciled(installation, count)
-        busy_peak = _peak_megabytes(process_of(installation.leader()))
+        busy_peak = process_of(installation.leader()).peak_megabytes()
         many = _fresh_evicter(installation, tainted=count, idle=idle)
 
     label = f"evicter with {count:,} tainted pods"
@@ -121,7 +121,7 @@ def _fresh_evicter(installation: Installation, tainted: int, idle: float) -> Cos
         event["user"]["username"] == EVICTER and datetime.fromisoformat(event["stageTimestamp"]) > since
         for event in audit_log()
     )
-    return Cost(start_seconds, _peak_megabytes(process), millicores, writes)
+    return Cost(start_seconds, process.peak_megabytes(), millicores, writes)
 
 
 def _cpu_nanoseconds(process: Process) -> int:
@@ -129,7 +129,3 @@ def _cpu_nanoseconds(process: Process) -> int:
     return sum(
         int(file.read_text().split()[0]) for file in Path(f"/proc/{process.pid}").glob("task/*/schedstat")
     )
-
-
-def _peak_megabytes(process: Process) -> float:
-    return int(process.read("status").partition("VmHWM:")[2].split()[0]) * 1024 / 1e6

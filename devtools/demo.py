@@ -10,9 +10,9 @@ from pathlib import Path
 
 from devtools import credentials, registry
 from devtools.layout import CHECKOUT, REGISTRY
-from devtools.narration import own_namespace, quietly, shell_in, show, show_when, tell, watching
+from devtools.narration import own_namespace, quietly, shell_in, show, show_when, tell
 
-PODS = "kubectl get pods -L podshed.dev/session"
+PODS = "kubectl get pods -l app=web -L podshed.dev/session"
 WEB = f"""\
 apiVersion: apps/v1
 kind: Deployment
@@ -39,20 +39,31 @@ def sessions() -> None:
     pod = show_when(PODS, "1/1 +Running").splitlines()[1].split()[0]
     show_when(f"curl -s {_address_of(pod)}", "As it is in Git")
 
-    tell("Somebody opens an ordinary shell in it, and changes a file.")
-    with watching(PODS) as show_line:
-        with shell_in(pod, "echo 'Patched by hand' > /www/index.html"):
-            tell("The pod no longer matches Git. It was marked before the shell started.")
-            show(f"curl -s {_address_of(pod)}", expect="Patched by hand")
-            show(PODS, expect="active")
-            show("kubectl podshed status", expect=pod)
-
-        tell("podshed sees that the session has ended...")
-        show_line("completed")
-    tell("...and has Kubernetes replace the pod. The change has gone with it.")
-    clean = _replacement_of(pod, PODS)
-    show_when(f"curl -s {_address_of(clean)}", "As it is in Git")
+    tell("In another pod on the same node, somebody has opened a shell and forgotten it.")
+    quietly(f"kubectl run other --image={REGISTRY}/shop:1")
+    show_when("kubectl get pod other", "1/1 +Running")
+    with shell_in("other"):
+        _visit(pod)
+        tell("podshed has Kubernetes replace the pod, and the change goes with it. The other pod stays.")
+        show(f"kubectl podshed release {pod}")
+        clean = _replacement_of(pod, PODS)
+        show_when(f"curl -s {_address_of(clean)}", "As it is in Git")
+        show("kubectl podshed status other", expect="State: +active")
     _show_events(pod)
+
+
+def _visit(pod: str) -> None:
+    tell(
+        "Somebody else opens an ordinary shell in the web app, is told what will happen, and changes a file."
+    )
+    with shell_in(pod, "echo 'Patched by hand' > /www/index.html"):
+        tell("The pod no longer matches Git. It was marked before the shell started.")
+        show(f"curl -s {_address_of(pod)}", expect="Patched by hand")
+        show(PODS, expect="active")
+        tell("A hold gives us more than 2 s to look at it.")
+        show(f"kubectl podshed hold {pod} --for 1h --reason demo")
+    tell("The pod's witness sees the session end, though the other shell is open, and lists what changed.")
+    show_when(f"kubectl podshed status {pod}", r"(?s)\(witness\).*/www/index.html")
 
 
 def keystone() -> None:

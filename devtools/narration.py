@@ -6,7 +6,7 @@ import subprocess
 import sys
 import tempfile
 import textwrap
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -42,46 +42,38 @@ def show_when(command: str, pattern: str) -> str:
 
 
 @contextmanager
-def shell_in(pod: str, line: str, container: str = "") -> Iterator[None]:
-    """Type a line into a shell in the pod, and keep the shell open for the length of the block."""
-    command = f"kubectl exec -i {pod}{container and ' -c ' + container} -- sh"
+def shell_in(pod: str, line: str = "", container: str = "") -> Iterator[None]:
+    """At a terminal in the pod, await podshed's notice and type a line. Leave when the block ends."""
+    command = f"kubectl exec -it {pod}{container and ' -c ' + container} -- sh"
     _prompt(command)
-    with subprocess.Popen(command.split(), stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as shell:
-        assert shell.stdin is not None
-        assert shell.stdout is not None
-        _prompt(line, "/ #")
-        print(f"{line}; echo", file=shell.stdin, flush=True)
-        if not shell.stdout.readline():
-            raise DevError("the shell didn't open")
-        yield
-        if shell.poll() is None:
-            print()
-            _prompt("exit", "/ #")
-        shell.communicate("exit\n")
+    keyboard, terminal = os.openpty()
+    with (
+        tempfile.NamedTemporaryFile("w") as output,
+        os.fdopen(keyboard, "wb", 0) as keys,
+        os.fdopen(terminal) as stdin,
+    ):
+        shell = subprocess.Popen(command.split(), stdin=stdin, stdout=output, stderr=output)
 
-
-@contextmanager
-def watching(command: str) -> Iterator[Callable[[str], None]]:
-    """Start a watch now, so that no short-lived state is missed. The result shows its first matching line."""
-    with tempfile.NamedTemporaryFile("w") as output:
-        watch = subprocess.Popen([*command.split(), "--watch"], stdout=output)
-        seen = Path(output.name).read_text
-
-        def show_line(pattern: str) -> None:
-            _prompt(f"{command} --watch")
-            line = wait_for(
-                f"`{command}` to show the change",
-                lambda: _match(f".*{pattern}.*\n", seen()),
-                progress=_events,
-            )
-            print(seen().splitlines()[0], line[0], sep="\n", end="", flush=True)
+        def wait_until_shown(pattern: str) -> str:
+            seen = Path(output.name).read_text
+            return wait_for("the shell to answer", lambda: _match(pattern, seen()), progress=_events)[0]
 
         try:
-            wait_for("the watch to begin", seen)
-            yield show_line
+            print(wait_until_shown("podshed: .*\n"), end="", flush=True)
+            if line:
+                _prompt(line, "/ #")
+                keys.write(f"{line}; echo ty''ped\n".encode())
+                wait_until_shown("typed")
+            yield
+            if shell.poll() is None:
+                if line:
+                    print()
+                    _prompt("exit", "/ #")
+                keys.write(b"exit\n")
+                shell.wait()
         finally:
-            watch.kill()
-            watch.wait()
+            shell.kill()
+            shell.wait()
 
 
 def quietly(command: str) -> str:

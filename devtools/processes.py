@@ -22,6 +22,9 @@ class Process:
     def age_seconds(self) -> float:
         return float(Path("/proc/uptime").read_text().split()[0]) - self.started / os.sysconf("SC_CLK_TCK")
 
+    def peak_megabytes(self) -> float:
+        return int(self.read("status").partition("VmHWM:")[2].split()[0]) * 1024 / 1e6
+
     def is_alive(self) -> bool:
         now = find(self.pid)
         return now is not None and now.started == self.started

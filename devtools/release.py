@@ -27,7 +27,11 @@ def ship(image: str) -> None:
     shutil.copytree(CHECKOUT / "charts" / "podshed", draft / "chart")
     shutil.copy(CHECKOUT / "devtools" / "values.yaml", draft)
     repository, tag = image.rsplit(":", 1)
-    (draft / "image.json").write_text(json.dumps({"image": {"repository": repository, "tag": tag}}))
+    images = {
+        "image": {"repository": repository, "tag": tag},
+        "witness": {"image": f"{REGISTRY}/busybox:latest"},
+    }
+    (draft / "image.json").write_text(json.dumps(images))
     shutil.rmtree(SHIPPED, ignore_errors=True)
     draft.rename(SHIPPED)
 

@@ -1,4 +1,4 @@
-# What ./dev up installs: every part on, and evictions soon enough to watch. It adds the image.
+# What ./dev up installs: every part on, and evictions soon enough to watch. It adds the images.
 policy:
   action: evict
   linger: 2s
@@ -16,7 +16,10 @@ policy:
     - {name: outage, match: {podLabels: {test-policy: outage}}, allowOutage: true}
     - {name: standby, match: {podLabels: {test-policy: standby}}, standbyReplicas: 1}
     - {name: patient, match: {podLabels: {test-policy: patient}}, action: mark, linger: 1h}
+    - {name: unwitnessed, match: {podLabels: {test-policy: no-witness}}, witness: false}
 settle: 5s
+witness:
+  enabled: true
 actions:
   enabled: true
 functions:

@@ -28,7 +28,7 @@ policy:
   # Report what would be evicted, and evict nothing.
   dryRun: false
   # The first match wins. What a rule leaves out comes from above. It may also set allowOutage and
-  # standbyReplicas, for workloads that can never spare a pod.
+  # standbyReplicas, for workloads that can never spare a pod, and witness: false.
   rules:
     - name: velero-hooks
       match:
@@ -37,6 +37,15 @@ policy:
 
 # How long an admitted session may take to reach its node. Keep it above your slowest webhook's time-out.
 settle: 35s
+
+# A small ephemeral container in each pod that is entered. It sees the session end, tells the person what will
+# happen, and lists what changed. Recommended, but it takes a right of its own. See docs/witness.md.
+witness:
+  enabled: false
+  # One line on each terminal.
+  notice: true
+  # A static busybox, 1.35 or later, that every node can pull without a login. Empty: Docker Hub's.
+  image: ""
 
 # Refuse an exec that can't be recorded, except in kube-system and the release's namespace.
 strict: false

@@ -36,6 +36,10 @@ class KubeletCheck(msgspec.Struct, frozen=True):
     not_ready_names: tuple[str, ...] = ()
 
 
+def evicter_user(namespace: str) -> str:
+    return f"system:serviceaccount:{namespace}:podshed-evicter"
+
+
 def webhook_key(path: str) -> str:
     last = path.rpartition("/")[2]
     return last if re.fullmatch(WEBHOOK_KEY, last) else ""

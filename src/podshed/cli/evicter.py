@@ -23,6 +23,10 @@ def command(
         typer.Option(envvar="PODSHED_NODE", help="A node whose kubelet is always tried, for `doctor`."),
     ] = "",
     port: ProbePort = 8080,
+    # The chart sets these along with the admission policy that pins them, so they are not public.
+    witness_image: Annotated[str, typer.Option(envvar="PODSHED_WITNESS_IMAGE", hidden=True)] = "",
+    witness_script: Annotated[str, typer.Option(envvar="PODSHED_WITNESS_SCRIPT", hidden=True)] = "",
+    witness_notice: Annotated[bool, typer.Option(envvar="PODSHED_WITNESS_NOTICE", hidden=True)] = False,
     stand_down: Annotated[
         bool,
         typer.Option(
@@ -37,7 +41,9 @@ def command(
     from podshed.evicter.stand_down import run_stand_down
     from podshed.inputs.times import parse_duration
     from podshed.service.lifecycle import run_service
+    from podshed.sessions.witness.container import WitnessSettings
 
     settle_time = parse_duration(settle, "--settle")
-    settings = Settings(namespace, listed(namespaces), settle_time, verify_kubelets, node, port)
+    witness = WitnessSettings(witness_image, witness_script, witness_notice) if witness_image else None
+    settings = Settings(namespace, listed(namespaces), settle_time, verify_kubelets, node, port, witness)
     run_service(run_stand_down(settings) if stand_down else run_evicter(settings))

@@ -15,6 +15,7 @@ from podshed.evicter.keystones import Keystones
 from podshed.evicter.kubelet_check import check_kubelets
 from podshed.evicter.pod_cache import PodCache, PodKey
 from podshed.evicter.reconciler import Reconciler
+from podshed.evicter.witnesses import Witnesses
 from podshed.eviction.blockers import is_paused
 from podshed.eviction.causes import Blocked, Cause
 from podshed.eviction.pod_evicter import PodEvicter
@@ -34,6 +35,7 @@ from podshed.service.probes import serve_probes
 from podshed.service.tasks import together
 from podshed.sessions.ends.closer import SessionCloser
 from podshed.sessions.ends.kubelet import Kubelets
+from podshed.sessions.witness.container import WitnessSettings
 
 LEASE_NAME = "podshed-evicter"
 
@@ -49,6 +51,7 @@ class Settings:
     verify_kubelets: bool
     node: str
     port: int
+    witness: WitnessSettings | None
 
 
 async def run_evicter(settings: Settings) -> None:
@@ -89,8 +92,9 @@ class _Term(Collector):
             client, lease, self._reporter, keystones, self._paused, deferred.pod_uids, self._wake
         )
         sessions = SessionCloser(self._kubelets, settings.settle)
+        witnesses = Witnesses(client, lease, events, settings.witness)
         self._reconciler = Reconciler(
-            client, lease, events, policy, self._pods, deferred, sessions, keystones, pod_evicter
+            client, lease, events, policy, self._pods, deferred, sessions, witnesses, keystones, pod_evicter
         )
 
     async def run(self) -> None:

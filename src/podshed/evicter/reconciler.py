@@ -1,4 +1,4 @@
-"""One reconciler per pod: from the pod as it is now, close sessions, judge keystones, and evict."""
+"""One reconciler per pod: from the pod as it is now, attend to sessions, judge keystones, and evict."""
 
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -9,6 +9,7 @@ from podshed.errors import PodshedError
 from podshed.evicter.deferred_sessions import DeferredSessions
 from podshed.evicter.keystones import Keystones
 from podshed.evicter.pod_cache import PodCache, PodKey
+from podshed.evicter.witnesses import Witnesses
 from podshed.eviction.context import ReconcileContext
 from podshed.eviction.pod_evicter import PodEvicter
 from podshed.eviction.schedule import notice
@@ -43,6 +44,7 @@ class Reconciler:
     pods: PodCache
     deferred: DeferredSessions
     sessions: SessionCloser
+    witnesses: Witnesses
     keystones: Keystones
     pod_evicter: PodEvicter
 
@@ -71,6 +73,7 @@ class Reconciler:
 
     def _forget(self, key: PodKey) -> None:
         self.sessions.forget(key)
+        self.witnesses.forget(key)
         self.pod_evicter.forget(key)
         self.pods.forget(key)
 
@@ -98,14 +101,20 @@ class Reconciler:
             await store(marks)
             return next_look
         marks = notice(pod.metadata, self.keystones.observe(pod, marks, now), now)
+        witnessed = await self.witnesses.attend(key, pod, marks, policy, self.sessions.settled_at(key))
+        if witnessed.pod:  # which may have newer marks too
+            self.pods.wrote(witnessed.pod)
+            return now
         self._warn(pod, stored, marks)
-        context = ReconcileContext(key, pod, marks, policy, store)
+        context = ReconcileContext(key, pod, marks.with_state(witness_error=witnessed.error), policy, store)
         try:
             next_step = await self.pod_evicter.attend(context)
         except _Unwritable as why:
             self.pod_evicter.give_up(context, str(why))
             raise
-        return min(filter(None, (next_look, next_step, marks.state.claimed_until)), default=None)
+        return min(
+            filter(None, (next_look, witnessed.again, next_step, marks.state.claimed_until)), default=None
+        )
 
     def _warn(self, pod: Pod, stored: Marks, marks: Marks) -> None:
         namespace, about = pod.metadata.namespace, reference(PODS, pod.metadata)

@@ -13,7 +13,6 @@ from podshed.marks.pod import Marks, read_marks
 from podshed.policy.pause import Pause
 from podshed.policy.rules import Keep
 
-_MIRROR_ANNOTATION = "kubernetes.io/config.mirror"
 _SYSTEM_PRIORITY = 2_000_000_000
 _BORN_WITH = timedelta(seconds=5)
 _QUOTE_LENGTH = 300
@@ -27,7 +26,7 @@ _PLEAS: dict[Keep, tuple[str, str]] = {
 
 def why_kept(pod: Pod, marks: Marks, due: Due, workload: Workload, now: datetime) -> Blocked | None:
     """What keeps a pod whether or not it is due yet."""
-    if _MIRROR_ANNOTATION in pod.metadata.annotations:
+    if pod.is_static:
         return Cause.STATIC()
     # No workload would ever look after a pod that a surge has left over.
     if due.source == "keystone" or (marks.state.surge and not workload.takes_back):

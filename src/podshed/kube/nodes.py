@@ -29,7 +29,12 @@ class _Endpoints(Fields, frozen=True):
     kubelet_endpoint: _Endpoint = _Endpoint()
 
 
+class _System(Fields, frozen=True):
+    operating_system: str = ""
+
+
 class _Status(Fields, frozen=True):
+    node_info: _System = _System()
     addresses: tuple[_Address, ...] = ()
     daemon_endpoints: _Endpoints = _Endpoints()
     conditions: tuple[Condition, ...] = ()

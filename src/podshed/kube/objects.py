@@ -69,6 +69,16 @@ class Container(Fields, frozen=True):
     ports: tuple[Port, ...] = ()
 
 
+class EphemeralContainer(Fields, frozen=True):
+    name: str
+    target_container_name: str = ""
+    args: tuple[str, ...] = ()
+
+
+class OperatingSystem(Fields, frozen=True):
+    name: str = ""
+
+
 class ClaimSource(Fields, frozen=True):
     claim_name: str
 
@@ -82,10 +92,12 @@ class PodSpec(Fields, frozen=True):
     restart_policy: str = "Always"
     priority: int = 0
     host_network: bool = False
+    host_pid: bool = msgspec.field(default=False, name="hostPID")
+    os: OperatingSystem = OperatingSystem()
     active_deadline_seconds: int | None = None
     containers: tuple[Container, ...] = ()
     init_containers: tuple[Container, ...] = ()
-    ephemeral_containers: tuple[Container, ...] = ()
+    ephemeral_containers: tuple[EphemeralContainer, ...] = ()
     volumes: tuple[Volume, ...] = ()
 
 
@@ -116,6 +128,7 @@ class ContainerStatus(Fields, frozen=True):
     name: str
     image: str = ""
     image_id: str = msgspec.field(default="", name="imageID")
+    container_id: str = msgspec.field(default="", name="containerID")
     ready: bool = False
     started: bool = False
     restart_count: int = 0
@@ -153,6 +166,10 @@ class Pod(Object, frozen=True):
     def ready(self) -> bool:
         found = self.condition("Ready")
         return found is not None and found.status == "True"
+
+    @property
+    def is_static(self) -> bool:
+        return "kubernetes.io/config.mirror" in self.metadata.annotations
 
     @property
     def finished(self) -> bool:

@@ -11,7 +11,7 @@ from podshed.marks import keys
 from podshed.marks.identity import person
 
 Kind: TypeAlias = Literal["exec", "attach", "debug"]
-EndedBy: TypeAlias = Literal["audit", "kubelet", "container", "user", "deadline"]
+EndedBy: TypeAlias = Literal["audit", "witness", "kubelet", "container", "user", "deadline"]
 Time: TypeAlias = Annotated[datetime, msgspec.Meta(tz=True)]
 
 _NAME_BYTES = 1300
@@ -41,11 +41,12 @@ class Session(Record, frozen=True):
     rule: str
     pod_uid: str = msgspec.field(name="podUID")
     ended: Time | None = None
-    ended_by: EndedBy | None = None
+    ended_by: str | None = None  # an EndedBy, of this release or a later one
     on_behalf_of: tuple[str, ...] = ()
     application: str = ""
     user_extra: dict[str, str] = {}
     dry_run: bool = False  # its `evict` was a rehearsal
+    end_is_bound: bool = False  # it ended then at the latest
 
     @property
     def who(self) -> str:
@@ -55,8 +56,8 @@ class Session(Record, frozen=True):
     def open(self) -> bool:
         return self.ended is None
 
-    def end(self, at: datetime, by: EndedBy) -> "Session":
-        return msgspec.structs.replace(self, ended=max(at, self.started), ended_by=by)
+    def end(self, at: datetime, by: EndedBy, *, is_bound: bool = False) -> "Session":
+        return msgspec.structs.replace(self, ended=max(at, self.started), ended_by=by, end_is_bound=is_bound)
 
 
 class Unended(Record, frozen=True):
@@ -67,6 +68,7 @@ class Unended(Record, frozen=True):
     last_started: Time
     count: int
     user: str = ""  # set if they are all one person's
+    container: str = ""  # set if they are all execs in one container
 
 
 class Summary(Record, frozen=True):
@@ -155,3 +157,4 @@ class State(Record, frozen=True):
     cleared: Time | None = None  # a keystone's exit before this no longer counts
     blocked_by: str = ""  # the cause behind the words in `blocked`
     kubelet_error: str = ""  # why the end of open sessions can't be learnt from the node
+    witness_error: str = ""  # why the last try at adding a witness failed

@@ -54,8 +54,12 @@ def _add_unended(groups: tuple[Unended, ...], session: Session) -> tuple[Unended
     key = (session.kind, session.rule, session.user)
     if key not in by_key and len(by_key) >= _MAX_UNENDED:
         key = (session.kind, session.rule, "")
-    group = by_key.get(key) or Unended(session.kind, session.rule, session.started, 0, key[2])
+    container = session.container if session.kind == "exec" else ""
+    group = by_key.get(key) or Unended(session.kind, session.rule, session.started, 0, key[2], container)
     by_key[key] = msgspec.structs.replace(
-        group, last_started=max(group.last_started, session.started), count=group.count + 1
+        group,
+        last_started=max(group.last_started, session.started),
+        count=group.count + 1,
+        container=container if container == group.container else "",
     )
     return tuple(by_key.values())

@@ -10,6 +10,7 @@ from podshed.plugin.reports import PauseReport, PodReport, SessionReport
 _NAMED_USERS = 2
 _ENDED_BY = {
     "audit": "audit record",
+    "witness": "witness",
     "kubelet": "kubelet",
     "container": "container's exit",
     "user": "`done`",
@@ -100,7 +101,8 @@ def session_end(session: SessionReport) -> str:
     if session.ended is None:
         return "open"
     length = datetime.fromisoformat(session.ended) - datetime.fromisoformat(session.started)
-    return f"after {roughly(length)} ({_ENDED_BY.get(session.ended_by or '', 'unknown')})"
+    how_long = "within" if session.end_is_bound else "after"
+    return f"{how_long} {roughly(length)} ({_ENDED_BY.get(session.ended_by or '', 'unknown')})"
 
 
 def brake(record: PauseReport, now: datetime) -> str:

@@ -11,6 +11,7 @@ from podshed.keystone.finish_with import problems
 from podshed.kube.objects import Json, Pod
 from podshed.marks.pod import Marks, read_marks
 from podshed.marks.records import Session, Summary
+from podshed.plugin.changes import Changes, is_watched, report_changes, why_unwatched
 from podshed.policy.pause import Pause
 from podshed.sessions.ends.evidence import open_sessions
 
@@ -52,6 +53,7 @@ class SessionReport(Report, frozen=True):
     started: str
     ended: str | None
     ended_by: str | None
+    end_is_bound: bool
 
 
 class OlderSessions(Report, frozen=True):
@@ -82,6 +84,7 @@ class PodReport(Report, frozen=True):
     problem: str | None
     sessions: tuple[SessionReport, ...]
     older_sessions: OlderSessions | None
+    changes: tuple[Changes, ...]
 
 
 def report_pause(pause: Pause | None) -> PauseReport | None:
@@ -113,6 +116,7 @@ def report_pod(pod: Pod, now: datetime) -> PodReport:
         problem=problem,
         sessions=tuple(_report_session(*item) for item in ordered),
         older_sessions=_report_older(marks.state.summary),
+        changes=report_changes(pod, marks),
     )
 
 
@@ -151,15 +155,20 @@ def _users(marks: Marks) -> tuple[str, ...]:
 
 
 def _waiting_for(pod: Pod, marks: Marks) -> str | None:
-    kinds = {session.kind for session in open_sessions(marks)}
-    if not kinds or pod.metadata.deletion_timestamp:
+    if not marks.active or pod.metadata.deletion_timestamp:
         return None
-    if kinds == {"debug"}:
+    streams = [each for each in open_sessions(marks) if each.kind != "debug"]
+    if not streams:
         return "its debug container to exit"
+    unwatched = [each for each in streams if each.kind != "exec" or not is_watched(pod, each.container or "")]
+    if not unwatched:
+        return "the session to end, which its witness will see"
     if marks.state.kubelet_error:
         return f"`kubectl podshed done` or maxSession, as the end can't be seen: {marks.state.kubelet_error}"
+    causes = (why_unwatched(pod, marks, each.container) for each in unwatched if each.container)
+    cause = next((f" ({cause})" for cause in causes if cause and pod.spec.node_name), "")
     # The kubelet counts streams by node, so these two can't be told apart.
-    return f"the session to end, or another stream on node {pod.spec.node_name or '(none yet)'}"
+    return f"the session to end, or another stream on node {pod.spec.node_name or '(none yet)'}{cause}"
 
 
 def _report_session(session_id: str, session: Session) -> SessionReport:
@@ -177,6 +186,7 @@ def _report_session(session_id: str, session: Session) -> SessionReport:
         started=format_time(session.started),
         ended=format_time(session.ended) if session.ended else None,
         ended_by=session.ended_by,
+        end_is_bound=session.end_is_bound or session.ended_by == "kubelet",
     )
 
 

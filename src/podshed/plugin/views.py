@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from podshed.plugin import phrases
+from podshed.plugin.changes import Changes
 from podshed.plugin.reports import PauseReport, PodReport, State
 from podshed.plugin.terminal import Cell, Screen
 
@@ -21,6 +22,7 @@ _STYLES: dict[State, str] = {
 }
 _TITLES = ("TIME", "NAMESPACE", "POD", "STATE", "WHO", "WHY", "NEXT")
 _LIVE_WIDTHS = {"STATE": 11, "WHO": 18, "WHY": 14}  # room for rows that are yet to come
+_NEVER_SEEN = "deleted files, and persistent volumes. Whoever was inside can forge this list"
 
 
 def show_pause(screen: Screen, pause: PauseReport | None, now: datetime) -> None:
@@ -114,6 +116,29 @@ def show_pod(screen: Screen, report: PodReport, now: datetime) -> None:
         screen.line()
         first = phrases.ago(older.first_started, now)
         screen.line(f"And {older.count} earlier, the first {first}, by {users}.{still_open}")
+    for changes in report.changes:
+        screen.line()
+        _show_changes(screen, changes, now)
+
+
+def _show_changes(screen: Screen, changes: Changes, now: datetime) -> None:
+    if changes.as_of is None:
+        screen.line(f"Changes in container {changes.container}: not known: {changes.not_known}.", "yellow")
+        return
+    screen.line(f"Changes in container {changes.container}, as of {phrases.ago(changes.as_of, now)}:", "bold")
+    parts = {
+        "Files:": (changes.files, changes.more_files),
+        "Left running:": (changes.processes, changes.more_processes),
+    }
+    rows = []
+    for title, (names, more) in parts.items():
+        cells = [Cell(name) for name in names or ()] + ([Cell(f"and {more} more", "dim")] if more else [])
+        cells = cells or [Cell("not known" if names is None else "none seen", "dim")]
+        rows += [[Cell("" if n else title, "dim"), cell] for n, cell in enumerate(cells)]
+    if changes.not_known:
+        rows.append([Cell("Not known:", "dim"), Cell(changes.not_known, "yellow")])
+    rows.append([Cell("Never seen:", "dim"), Cell(_NEVER_SEEN, "dim")])
+    screen.rows(rows, indent=2)
 
 
 def _show_sessions(screen: Screen, report: PodReport, now: datetime) -> None:

@@ -1,7 +1,7 @@
 """Whether a rule of the policy applies."""
 
 import shlex
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import Annotated, TypeAlias
@@ -53,23 +53,27 @@ class Match(msgspec.Struct, rename="camel", frozen=True, forbid_unknown_fields=T
 
     def accepts(self, request: Request, *, wary: bool) -> bool:
         """`wary` is for a rule that spares the pod: see `command_matches`."""
-        if request.kind is None and (self.users or self.groups or self.kinds or self.commands):
+        if request.kind is None and self.looks_at_sessions:
             return False
-        labels = request.pod_labels
         return (
-            _any_matches(self.namespaces, [request.namespace])
+            self.accepts_pod(request.namespace, request.pod_labels)
             and _any_matches(self.users, [request.user])
             and _any_matches(self.groups, request.groups)
             and (self.kinds is None or request.kind in self.kinds)
-            and all(key in labels and fnmatchcase(labels[key], glob) for key, glob in self._labels())
             and (
                 self.commands is None
                 or any(command_matches(pattern, request.command, wary=wary) for pattern in self.commands)
             )
         )
 
-    def _labels(self) -> Iterable[tuple[str, str]]:
-        return (self.pod_labels or {}).items()
+    @property
+    def looks_at_sessions(self) -> bool:
+        return bool(self.users or self.groups or self.kinds or self.commands)
+
+    def accepts_pod(self, namespace: str, labels: Mapping[str, str]) -> bool:
+        return _any_matches(self.namespaces, [namespace]) and all(
+            key in labels and fnmatchcase(labels[key], glob) for key, glob in (self.pod_labels or {}).items()
+        )
 
 
 def _any_matches(globs: Sequence[str] | None, values: Sequence[str]) -> bool:

@@ -1,5 +1,6 @@
 """The policy: what a session does to its pod, and on which terms a pod is evicted."""
 
+from collections.abc import Iterator, Mapping
 from datetime import timedelta
 from typing import Annotated, Literal, TypeAlias
 
@@ -28,6 +29,7 @@ class Terms(msgspec.Struct, rename="camel", frozen=True, forbid_unknown_fields=T
     dry_run: bool = False
     allow_outage: bool = False
     standby_replicas: _Count = 0
+    witness: bool = True
 
 
 class Rule(msgspec.Struct, rename="camel", frozen=True, forbid_unknown_fields=True):
@@ -43,6 +45,7 @@ class Rule(msgspec.Struct, rename="camel", frozen=True, forbid_unknown_fields=Tr
     dry_run: bool | _Unset = _UNSET
     allow_outage: bool | _Unset = _UNSET
     standby_replicas: _Count | _Unset = _UNSET
+    witness: bool | _Unset = _UNSET
 
 
 class Policy(Terms, frozen=True):
@@ -66,3 +69,12 @@ class Policy(Terms, frozen=True):
             if rule.match.accepts(request, wary=self.terms(rule.name).action != "evict"):
                 return rule.name
         return ""
+
+    def possible_rules(self, namespace: str, labels: Mapping[str, str]) -> Iterator[str]:
+        """The rules that some session in such a pod might fall under."""
+        for rule in self.rules:
+            if rule.match.accepts_pod(namespace, labels):
+                yield rule.name
+                if not rule.match.looks_at_sessions:
+                    return
+        yield ""

@@ -15,7 +15,7 @@ NOBODY_MAY = [
     "get pods --subresource=exec",
     "get pods --subresource=log",
     "patch pods --subresource=status",
-    "patch pods --subresource=ephemeralcontainers",
+    "update pods --subresource=ephemeralcontainers",
     "patch deployments",
     "impersonate users",
     "impersonate serviceaccounts",
@@ -36,6 +36,11 @@ def may(cluster, user, question):
 @pytest.mark.parametrize("account", ACCOUNTS)
 def test_no_account_reads_secrets_enters_or_creates_pods_or_impersonates(podshed, module_cluster, account):
     assert [question for question in NOBODY_MAY if may(module_cluster, account, question)] == []
+
+
+def test_only_the_evicter_may_add_a_witness(podshed, module_cluster):
+    question = "patch pods --subresource=ephemeralcontainers"
+    assert [account for account in ACCOUNTS if may(module_cluster, account, question)] == [ACCOUNTS[1]]
 
 
 def test_the_token_that_kubelets_see_reads_node_metrics_and_nothing_else(podshed):

@@ -54,6 +54,7 @@ def test_a_session_a_hold_a_surge_and_an_action_all_finish_after_an_upgrade(
         release.helm_upgrade(installation.chart, "--reuse-values", *image_flags(installation.image))
         release.wait_until_working()
         assert images_in_use(installation) == {installation.image}
+        assert "ephemeralcontainers" not in str(installation.get("clusterrole", "podshed-evicter-pods"))
 
         for story in stories:
             next(story, None)

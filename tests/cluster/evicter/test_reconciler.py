@@ -6,6 +6,7 @@ from types import SimpleNamespace
 
 from podshed.evicter.pod_cache import PodCache, PodKey
 from podshed.evicter.reconciler import Reconciler
+from podshed.evicter.witnesses import Witnesses
 from podshed.kube.client import Client
 from podshed.kube.config import load_config
 from podshed.kube.events import Events
@@ -38,6 +39,7 @@ async def test_a_pod_that_loses_its_last_label_during_a_pass_gets_one_more(clust
             pods=pods,
             deferred=set(),
             sessions=SessionCloser(None, timedelta()),
+            witnesses=Witnesses(client, None, None, None),
             keystones=SimpleNamespace(observe=lambda _pod, marks, _now: marks),
             pod_evicter=SimpleNamespace(attend=attend, forget=lambda _key: None),
         )

@@ -38,6 +38,32 @@ def protocol(spdy):
     return {"KUBECTL_REMOTE_COMMAND_WEBSOCKETS": "false" if spdy else "true"}
 
 
+class Terminal:
+    """A kubectl that takes itself to be at a person's terminal."""
+
+    def __init__(self, command):
+        self._output = tempfile.TemporaryFile()  # noqa: SIM115
+        self._keyboard, own_end = os.openpty()
+        self.process = subprocess.Popen(command, stdin=own_end, stdout=self._output, stderr=self._output)
+        os.close(own_end)
+
+    @property
+    def output(self):
+        return os.pread(self._output.fileno(), 1 << 24, 0).decode(errors="replace")
+
+    def type(self, line):
+        os.write(self._keyboard, f"{line}\n".encode())
+
+    def end(self):
+        self.type("exit")
+        self.process.wait(PATIENCE)
+
+    def close(self):
+        self.process.kill()
+        self.process.wait()
+        os.close(self._keyboard)
+
+
 class Session:
     """A kubectl whose stdin leads to a shell in a pod."""
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from devtools import api, credentials, objects
 from devtools.shell import DevError
-from tests.cluster.harness.commands import Session, protocol, run
+from tests.cluster.harness.commands import Session, Terminal, protocol, run
 from tests.cluster.harness.waiting import PATIENCE, wait_until
 
 
@@ -166,6 +166,14 @@ class Cluster:
             session.kill()  # an open stream would hide the end of every session on the node
             raise
         return session
+
+    def open_terminal(self, pod, *, container=None, user=None):
+        """`kubectl exec -it`. Return once the shell has shown its prompt."""
+        where = [f"--container={container}"] if container else []
+        terminal = Terminal(self.command("exec", "-it", name_of(pod), *where, "--", "sh", user=user))
+        self.cleanup.callback(terminal.close)
+        wait_until(lambda: "# " in terminal.output or "$ " in terminal.output, "the shell's prompt")
+        return terminal
 
     def allow(self, user, verbs, resources, api_groups=("",)):
         """Grant rights in this namespace. A service account is system:serviceaccount:NAMESPACE:NAME."""

@@ -1,14 +1,21 @@
-"""A node's count of streams is shared by all its pods, so these tests need the node to themselves."""
+"""Without witnesses. A node's pods share its count of streams, so these tests need it to themselves."""
 
 import json
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
+
+import pytest
 
 from tests.cluster.eviction.steps import LINGER, mark, name, state, stay, under_rule, wait_blocked
 from tests.cluster.harness import annotations, build, labels, sessions, wait_until
 from tests.cluster.harness.node import evictions
 
 SETTLE = 5
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _no_witnesses(module_installation):
+    module_installation.upgrade({"witness": {"enabled": False}})
 
 
 def label(cluster, pod):

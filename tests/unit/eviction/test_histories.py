@@ -6,6 +6,8 @@ import pytest
 from structlog.testing import capture_logs
 
 from podshed.eviction import decision, schedule, siblings, undo
+from podshed.marks.findings import Verdict
+from podshed.sessions.witness import plan
 from tests.unit.eviction.model.history import History
 from tests.unit.eviction.model.invariants import Broken
 
@@ -45,6 +47,19 @@ def _rehearsals_count(marks, _policy):
         ),
         pytest.param(
             (schedule, "_evicting_rules", _rehearsals_count), "not due", id="a rehearsal is binding"
+        ),
+        pytest.param(
+            (Verdict, "clear_for", property(lambda verdict: verdict.clear and timedelta(days=1))),
+            "too early",
+            id="a witness speaks for a session that is on its way",
+        ),
+        pytest.param(
+            (Verdict, "clear_for", property(lambda verdict: timedelta(days=1) if verdict.blind else None)),
+            "too early",
+            id="a blind witness is believed",
+        ),
+        pytest.param(
+            (plan, "_is_spent", lambda *_: False), "too late", id="a container gets just one witness"
         ),
     ],
 )

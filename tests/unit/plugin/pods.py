@@ -35,5 +35,11 @@ def pod(*sessions, name="web", taint=None, state=None, metadata=None, spec=None,
         annotations["podshed.dev/state"] = msgspec.json.encode({"podUID": "u1", **state}).decode()
     own = {"name": name, "namespace": "shop", "uid": "u1", "resourceVersion": "7", "annotations": annotations}
     own["labels"] = {} if taint is None else {"podshed.dev/taint": taint}
-    whole = {"metadata": own | (metadata or {}), "spec": spec or {"nodeName": "n1"}, "status": status or {}}
+    spec = spec or {"nodeName": "n1", "containers": [{"name": "main"}]}
+    running = {"name": "main", "containerID": "c", "state": {"running": {}}}
+    whole = {
+        "metadata": own | (metadata or {}),
+        "spec": spec,
+        "status": status or {"containerStatuses": [running]},
+    }
     return msgspec.convert(whole, Pod)

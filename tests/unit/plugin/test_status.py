@@ -17,6 +17,7 @@ from podshed.plugin.tracker import Tracker
 from podshed.plugin.views import PodTable, show_pod
 from tests.unit.plugin.pods import NOW, at, ended, hold, pod, session
 
+NO_WITNESS = "no witness has watched it. One comes for an exec, if witness.enabled is set"
 SUMMARY = {"count": 70, "firstStarted": at(-180), "users": ["early"], "evictingRules": [""]}
 
 
@@ -115,6 +116,7 @@ def test_the_json_keeps_its_published_shape(capsys):
                 "started": at(-10),
                 "ended": at(-5),
                 "endedBy": "kubelet",
+                "endIsBound": True,
             }
         ],
         "olderSessions": {
@@ -125,18 +127,31 @@ def test_the_json_keeps_its_published_shape(capsys):
             "moreUsers": False,
             "action": "evict",
         },
+        "changes": [
+            {
+                "container": "main",
+                "notKnown": NO_WITNESS,
+                "asOf": None,
+                "files": None,
+                "moreFiles": 0,
+                "processes": None,
+                "moreProcesses": 0,
+            }
+        ],
     }
 
 
 def test_one_pod_shows_each_session_and_the_people_behind_argo_cd(capsys):
     terminal = session("argo", onBehalfOf=["a", "b"], application="shop", started=at(-2))
     show_pod(Screen(), report_pod(pod(ended(), terminal, state={"summary": SUMMARY}), NOW), NOW)
-    assert capsys.readouterr().out.splitlines()[-5:] == [
-        "STARTED   ENDED                HOW       CONTAINER   ACTION   WHO",
-        "10m ago   after 5m (kubelet)   exec sh   main        evict    first",
-        "2m ago    open                 exec sh   main        evict    a or b (as argo, application shop)",
+    assert capsys.readouterr().out.splitlines()[-7:] == [
+        "STARTED   ENDED                 HOW       CONTAINER   ACTION   WHO",
+        "10m ago   within 5m (kubelet)   exec sh   main        evict    first",
+        "2m ago    open                  exec sh   main        evict    a or b (as argo, application shop)",
         "",
         "And 70 earlier, the first 3h ago, by early.",
+        "",
+        f"Changes in container main: not known: {NO_WITNESS}.",
     ]
 
 

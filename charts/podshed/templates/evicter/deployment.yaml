@@ -5,7 +5,11 @@ PODSHED_VERIFY_KUBELETS: {{ quote .Values.evicter.verifyKubelets }}
 {{- end }}
 
 {{- $env := include "podshed.evicter.env" . | fromYaml }}
-{{- include "podshed.deployment" (dict "root" . "component" "evicter" "env" $env) }}
+{{- $witness := include "podshed.witness" . | fromYaml }}
+{{- $witnessEnv := dict "PODSHED_WITNESS_IMAGE" $witness.image "PODSHED_WITNESS_NOTICE" $witness.notice
+  "PODSHED_WITNESS_SCRIPT" (include "podshed.witness.script" .) }}
+{{- include "podshed.deployment" (dict "root" . "component" "evicter"
+  "env" (merge ($witness.enabled | ternary $witnessEnv dict) $env)) }}
 {{- /* Whatever applies the output of `helm template` would run this Job at once, so it is left out there. */}}
 {{- if include "podshed.live" . }}
 ---

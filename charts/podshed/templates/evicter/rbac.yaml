@@ -6,6 +6,11 @@
 - apiGroups: [""]
   resources: [pods]
   verbs: [get, list, watch, patch{{ if $forces }}, delete{{ end }}]
+{{- if (include "podshed.witness" . | fromYaml).enabled }}
+- apiGroups: [""]
+  resources: [pods/ephemeralcontainers]
+  verbs: [patch]
+{{- end }}
 - apiGroups: [""]
   resources: [pods/eviction, events]
   verbs: [create]

@@ -80,8 +80,11 @@ matchConditions:
 {{- end }}
 
 {{- $isSystem := printf "request.namespace in %s" (list .Release.Namespace "kube-system" | uniq | toJson) }}
-{{- $system := printf "- {name: system, expression: %q}" $isSystem }}
-{{- $others := printf "- {name: not-system, expression: %q}" (printf "!(%s)" $isSystem) -}}
+{{- /* A witness is no session, and an admission policy lets the evicter add nothing else. */}}
+{{- $isWitness := printf "request.operation == 'UPDATE' && %s" (include "podshed.comesFrom" (list . "evicter")) }}
+{{- $anywhere := printf "- {name: not-a-witness, expression: %q}" (printf "!(%s)" $isWitness) }}
+{{- $system := printf "- {name: system, expression: %q}\n%s" $isSystem $anywhere }}
+{{- $others := printf "- {name: not-system, expression: %q}\n%s" (printf "!(%s)" $isSystem) $anywhere -}}
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
 {{ include "podshed.webhookMetadata" . }}
@@ -90,7 +93,7 @@ webhooks:
     {{- include "podshed.callRecorder" (list . (.Values.strict | ternary "/sessions/strict" "/sessions") $key) | nindent 4 }}
     {{- include "podshed.waysIn" . | nindent 4 }}
     failurePolicy: {{ .Values.strict | ternary "Fail" "Ignore" }}
-    {{- include "podshed.matchConditions" (list . (.Values.strict | ternary $others "")) | nindent 4 }}
+    {{- include "podshed.matchConditions" (list . (.Values.strict | ternary $others $anywhere)) | nindent 4 }}
   {{- if .Values.strict }}
   # Whoever repairs podshed or the cluster must get in while the recorder is down.
   - name: system.sessions.podshed.dev

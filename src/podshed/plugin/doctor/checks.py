@@ -8,7 +8,7 @@ from collections.abc import Awaitable, Callable, Mapping
 import msgspec
 
 from podshed.kube.client import ApiError, Client, KubeError
-from podshed.plugin.doctor import components, kubelets, marks, recorder, rights
+from podshed.plugin.doctor import components, kubelets, marks, recorder, rights, witness
 from podshed.plugin.doctor.findings import Finding, Result
 from podshed.plugin.doctor.installation import Installation
 from podshed.plugin.home import find_home
@@ -26,6 +26,7 @@ CHECKS: dict[str, Callable[[Installation], Awaitable[Finding]]] = {
     "policy": components.check_policy,
     "pause": components.check_pause,
     "kubelets": kubelets.check_kubelets,
+    "witness": witness.check_witness,
     "audit-feed": recorder.check_audit_feed,
     "admission-policies": rights.check_guards,
     "nodes-proxy": rights.check_node_proxy,

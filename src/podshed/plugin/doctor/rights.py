@@ -67,15 +67,23 @@ class RoleBinding(Fields, frozen=True):
     subjects: tuple[_Named, ...] = ()
 
 
-async def check_guards(installation: Installation) -> Finding:
+async def guards_in(installation: Installation) -> tuple[list[str], list[PolicyBinding]]:
     policies = await installation.client.list(_POLICIES, None, into=Object)
     bindings = await installation.client.list(_BINDINGS, None, into=PolicyBinding)
-    return judge_guards([policy.metadata.name for policy in policies], bindings)
+    return [policy.metadata.name for policy in policies], bindings
+
+
+def enforced(policies: Sequence[str], bindings: Sequence[PolicyBinding]) -> set[str]:
+    denying = {binding.spec.policy_name for binding in bindings if "Deny" in binding.spec.validation_actions}
+    return denying.intersection(policies)
+
+
+async def check_guards(installation: Installation) -> Finding:
+    return judge_guards(*await guards_in(installation))
 
 
 def judge_guards(policies: Sequence[str], bindings: Sequence[PolicyBinding]) -> Finding:
-    enforced = {binding.spec.policy_name for binding in bindings if "Deny" in binding.spec.validation_actions}
-    if missing := [name for name in GUARDS if name not in enforced or name not in policies]:
+    if missing := [name for name in GUARDS if name not in enforced(policies, bindings)]:
         return Finding("failed", f"missing or not enforced: {', '.join(missing)}", REINSTALL)
     return Finding("ok", f"all {len(GUARDS)} that guard the marks and podshed's roles are enforced")
 

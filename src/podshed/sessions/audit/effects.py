@@ -8,6 +8,7 @@ import msgspec
 from podshed.kube.objects import Pod
 from podshed.marks.pod import Marks
 from podshed.marks.records import Session
+from podshed.marks.witness import is_witness
 from podshed.policy.rules import Policy
 from podshed.sessions.audit.records import AuditEvent
 from podshed.sessions.entry import Entry, judge
@@ -104,7 +105,8 @@ def _added_debug_container(pod: Pod, marks: Marks, requested: datetime) -> str |
         run = status.state.running or status.state.terminated
         if run and run.started_at and run.started_at + _ROUNDING < requested:
             others.add(status.name)
-    return next((new.name for new in pod.spec.ephemeral_containers if new.name not in others), None)
+    names = (new.name for new in pod.spec.ephemeral_containers)
+    return next((name for name in names if name not in others and not is_witness(name)), None)
 
 
 def _is_in_summary(session: Session, marks: Marks) -> bool:

@@ -12,7 +12,7 @@ from aiohttp import web
 from prometheus_client import Counter
 
 from podshed.errors import PodshedError
-from podshed.installation import AUDIT_RECEIVED_REASON, DOCTOR_POD, RECORDER_SERVICE
+from podshed.installation import AUDIT_RECEIVED_REASON, DOCTOR_POD, RECORDER_SERVICE, evicter_user
 from podshed.kube.events import Events
 from podshed.kube.objects import Owner, Pod
 from podshed.marks.pod import Marks
@@ -112,6 +112,8 @@ class AuditIntake:
             target, watched = event.object_ref, self._scope.namespaces
             if target.name == DOCTOR_POD:
                 self._answer_doctor(event)
+            elif event.kind == "debug" and event.person.username == evicter_user(self._scope.own_namespace):
+                continue  # it has added a witness
             elif may_change_marks(event) and (not watched or target.namespace in watched):
                 by_pod[target.namespace, target.name].append(event)
         failures: list[str] = []

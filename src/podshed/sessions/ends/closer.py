@@ -1,6 +1,6 @@
 """The evicter's search for the end of a pod's sessions."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from datetime import datetime, timedelta
 
 from podshed.kube.objects import Pod
@@ -9,11 +9,13 @@ from podshed.policy.rules import Policy
 from podshed.sessions.ends import evidence
 from podshed.sessions.ends.evidence import Open, open_sessions
 from podshed.sessions.ends.kubelet import READ_EVERY, Kubelets, Scrape
+from podshed.sessions.ends.witness import end_witnessed
 
 
 class SessionCloser:
     """A session that is admitted may still be held by another webhook, and so be missing from the kubelet's
-    count, for up to `settle`. That is timed from when this process first saw it, so clocks need not agree.
+    count and a witness's view, for up to `settle`. That is timed from when this process first saw it, so
+    clocks need not agree.
     """
 
     def __init__(self, kubelets: Kubelets, settle: timedelta) -> None:
@@ -22,6 +24,10 @@ class SessionCloser:
 
     def forget(self, key: Hashable) -> None:
         self._settled_at.pop(key, None)
+
+    def settled_at(self, key: Hashable) -> Mapping[Open, datetime]:
+        """When each session that was open at the last `close` has surely reached its node."""
+        return self._settled_at.get(key, {})
 
     def close(
         self, key: Hashable, pod: Pod, marks: Marks, policy: Policy, now: datetime
@@ -34,7 +40,8 @@ class SessionCloser:
         settled_at = {found: known.get(found, now + self._settle) for found in open_sessions(marks)}
         if settled_at:
             self._settled_at[key] = settled_at
-        streams = {found: at for found, at in settled_at.items() if found.kind != "debug"}
+        marks = end_witnessed(marks, pod, settled_at, self._settle, now)
+        streams = {found: settled_at[found] for found in open_sessions(marks) if found.kind != "debug"}
         error = marks.state.kubelet_error if streams else ""
         next_read = now + READ_EVERY
         if any(at <= now for at in streams.values()) and (scrape := self._latest_scrape(key, pod, now)):

@@ -9,35 +9,40 @@ import msgspec
 
 from podshed.kube.objects import Pod
 from podshed.marks.pod import Marks
-from podshed.marks.records import EndedBy, Kind, bounded
+from podshed.marks.records import EndedBy, Kind, Session, Unended, bounded
+from podshed.marks.witness import is_witness
 from podshed.policy.rules import Policy
 
 
 class Open(NamedTuple):
-    """An open session, or a group of folded ones, which has no container."""
+    """An open session, or a group of folded ones, which may have no container."""
 
     kind: Kind
     rule: str
     started: datetime
     user: str
-    container: str | None = None
+    container: str | None
+
+    @classmethod
+    def of(cls, record: Session | Unended) -> "Open":
+        if isinstance(record, Session):
+            return cls(record.kind, record.rule, record.started, record.user, record.container)
+        return cls(record.kind, record.rule, record.last_started, record.user, record.container or None)
 
 
 def open_sessions(marks: Marks) -> Iterator[Open]:
-    for session in marks.sessions.values():
-        if session.open:
-            yield Open(session.kind, session.rule, session.started, session.user, session.container)
-    for group in marks.unended:
-        yield Open(group.kind, group.rule, group.last_started, group.user)
+    yield from (Open.of(session) for session in marks.sessions.values() if session.open)
+    yield from map(Open.of, marks.unended)
 
 
-def _end(marks: Marks, by: EndedBy, ended_at: Callable[[Open], datetime | None]) -> Marks:
+def end_where(
+    marks: Marks, by: EndedBy, ended_at: Callable[[Open], datetime | None], *, is_bound: bool = False
+) -> Marks:
     for key, session in marks.sessions.items():
-        found = Open(session.kind, session.rule, session.started, session.user, session.container)
-        if session.open and (at := ended_at(found)):
-            marks = marks.with_session(key, session.end(at, by))
+        if session.open and (at := ended_at(Open.of(session))):
+            marks = marks.with_session(key, session.end(at, by, is_bound=is_bound))
     if summary := marks.state.summary:
-        ends = {g: ended_at(Open(g.kind, g.rule, g.last_started, g.user)) for g in summary.unended}
+        ends = {group: ended_at(Open.of(group)) for group in summary.unended}
         for group, at in ends.items():
             if at:
                 summary = summary.after_end(at, evicting=group.rule in summary.rules_that_say_evict)
@@ -51,7 +56,7 @@ def end_on_request(marks: Marks, now: datetime) -> Marks:
     if not marks.done_by:
         return marks
     user = bounded(marks.done_by)
-    return replace(_end(marks, "user", lambda found: now if found.user == user else None), done_by="")
+    return replace(end_where(marks, "user", lambda found: now if found.user == user else None), done_by="")
 
 
 def deadline(found: Open, policy: Policy) -> datetime:
@@ -60,18 +65,20 @@ def deadline(found: Open, policy: Policy) -> datetime:
 
 def end_at_deadline(marks: Marks, policy: Policy, now: datetime) -> Marks:
     """The end is dated now, so that the person gets the whole linger also after an outage."""
-    return _end(marks, "deadline", lambda found: now if deadline(found, policy) <= now else None)
+    return end_where(marks, "deadline", lambda found: now if deadline(found, policy) <= now else None)
 
 
 def end_idle_streams(marks: Marks, idle: Collection[Kind], at: datetime, settled: Collection[Open]) -> Marks:
     """At `at` the node had no stream of the `idle` kinds, though `settled` sessions had reached it."""
-    return _end(marks, "kubelet", lambda found: at if found.kind in idle and found in settled else None)
+    return end_where(marks, "kubelet", lambda found: at if found.kind in idle and found in settled else None)
 
 
 def end_debug_containers(marks: Marks, pod: Pod, now: datetime, settle: timedelta) -> Marks:
     """A debug session lasts as long as its container. One that never appeared was refused after admission."""
     states = {status.name: status.state.terminated for status in pod.status.ephemeral_container_statuses}
-    present = {container.name for container in pod.spec.ephemeral_containers}
+    present = {
+        container.name for container in pod.spec.ephemeral_containers if not is_witness(container.name)
+    }
     alive = set() if pod.finished else {name for name in present if states.get(name) is None}
 
     def ended_at(found: Open) -> datetime | None:
@@ -85,4 +92,4 @@ def end_debug_containers(marks: Marks, pod: Pod, now: datetime, settle: timedelt
     for key, session in marks.sessions.items():
         if session.ended_by == "container" and session.container in alive:  # it appeared late after all
             marks = marks.with_session(key, msgspec.structs.replace(session, ended=None, ended_by=None))
-    return _end(marks, "container", ended_at)
+    return end_where(marks, "container", ended_at)

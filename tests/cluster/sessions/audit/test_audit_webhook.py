@@ -7,6 +7,7 @@ import yaml
 
 from devtools.layout import AUDIT_LOG, CHECKOUT
 from tests.cluster.harness import BUSYBOX, audit_log, build, labels, run, wait_until
+from tests.cluster.plugin.driving import plugin
 from tests.cluster.sessions.audit.steps import (
     ARGOCD_USER,
     attach,
@@ -83,6 +84,26 @@ def test_of_several_sessions_each_ends_alone_and_at_its_exact_time(cluster):
     assert labels(cluster.current(pod))["podshed.dev/session"] == "active"
     last.end()
     cluster.wait_evicted(pod)
+
+
+def test_the_request_that_adds_a_witness_is_no_missed_debug_session(cluster):
+    [pod] = cluster.start(build.pod("witnessed"))
+    # A debug container that no session accounts for is what such a request would be matched with.
+    cluster.kubectl("debug", "witnessed", f"--image={BUSYBOX}", "--profile=general", "--", "sleep", "999")
+    plugin(cluster, "clear", "witnessed")
+    cluster.open_session(pod)
+
+    def by_the_evicter():
+        requests = audit_log(cluster.namespace, "ephemeralcontainers")
+        return [
+            e
+            for e in requests
+            if e["objectRef"]["name"] == "witnessed" and "evicter" in e["user"]["username"]
+        ]
+
+    requests = wait_until(by_the_evicter)
+    send(json.dumps(requests[-1]).encode())
+    assert [session["kind"] for session in recorded(cluster, pod).values()] == ["exec"]
 
 
 def test_a_refused_request_takes_back_its_own_session_and_nothing_else(cluster):

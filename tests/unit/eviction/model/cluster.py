@@ -9,11 +9,14 @@ from podshed.inputs.clock import Clock
 from podshed.kube.objects import (
     Condition,
     Container,
+    ContainerState,
+    ContainerStatus,
     Metadata,
     Owner,
     Pod,
     PodSpec,
     PodStatus,
+    Running,
 )
 from tests.unit.pods import NOON
 
@@ -22,6 +25,10 @@ COST = "controller.kubernetes.io/pod-deletion-cost"
 # Only the first can surge.
 SHAPES = ("Deployment", "Recreate", "Rollout", "hash-selector")
 PROGRESS_DEADLINE = 60
+CONTAINERS = ("main", "other")
+_RUNNING = tuple(
+    ContainerStatus(name, container_id=name, state=ContainerState(running=Running())) for name in CONTAINERS
+)
 
 
 class Timeline(Clock):
@@ -61,6 +68,7 @@ class Replica:
     ready: bool = False
     was_ready: bool = False
     going: bool = False
+    witnesses: dict = field(default_factory=dict)  # each one's spec and state, by its name
 
     def __repr__(self):
         return self.name
@@ -78,9 +86,21 @@ class Replica:
         )
 
     def view(self, now):
-        spec = PodSpec("node" if self.started else "", containers=(Container("main"),))
+        spec = PodSpec(
+            "node" if self.started else "",
+            containers=tuple(map(Container, CONTAINERS)),
+            ephemeral_containers=tuple(container for container, _ in self.witnesses.values()),
+        )
         condition = Condition("Ready", str(self.ready), last_transition_time=self.changed)
-        status = PodStatus("Running", start_time=self.started, conditions=(condition,))
+        status = PodStatus(
+            "Running",
+            start_time=self.started,
+            conditions=(condition,),
+            container_statuses=_RUNNING,
+            ephemeral_container_statuses=tuple(
+                ContainerStatus(name, state=state) for name, (_, state) in self.witnesses.items()
+            ),
+        )
         return Pod(self.metadata(now), spec, status if self.started else PodStatus("Pending"))
 
 

@@ -10,6 +10,7 @@ from podshed.policy.rules import Policy
 from tests.unit.eviction.model.cluster import HASH, SHAPES, Cluster, Timeline
 from tests.unit.eviction.model.invariants import Invariants
 from tests.unit.eviction.model.leader import Died, Leader
+from tests.unit.eviction.model.node import Node
 from tests.unit.eviction.model.people import People
 from tests.unit.fake_client import CUT, refusal
 
@@ -29,6 +30,8 @@ class History:
             force_after=random.choice((None, None, None, timedelta(seconds=40))),
         )
         self.people, self.pause, self.webhook, self.leader = People(self), None, "", None
+        # Without a node, an audit feed ends each session at once.
+        self.node = Node(self) if random.random() < 0.4 else None
         self.invariants = Invariants(self)
         self.cluster.on_change = lambda pod: self.leader and self.leader.changed(pod)
         self._turbulence = self._usual_turbulence = random.choice((0, 0.03, 0.15))
@@ -64,6 +67,10 @@ class History:
             self.people.leave(pod)
             cluster.start(pod)
         cluster.sync()
+        if self.node:
+            self.clock.advance(420)
+            self.invariants.on_a_busy_node()
+            self.node.is_busy = False
         self.clock.advance(900)
 
     # What happens.
@@ -100,6 +107,13 @@ class History:
 
     def do_visit(self):
         return self._on_a_pod(lambda pod: (self.people.enter(pod), self.people.leave(pod)))
+
+    def do_kill_witness(self):
+        return self.node and self._on_a_pod(self.node.kill_witness)
+
+    def do_other_shell(self):
+        if self.node:
+            self.node.is_busy = self.random.random() < 0.7
 
     def do_hold(self):
         return self._on_a_pod(self.people.hold, self.random.choice((20, 200)))

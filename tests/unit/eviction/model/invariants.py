@@ -1,7 +1,9 @@
 """The manual's promises, checked against the model's truth and never against podshed's own reasoning."""
 
-from datetime import timedelta
+import json
+from datetime import datetime, timedelta
 
+from podshed.marks.keys import SESSION_PREFIX
 from podshed.marks.pod import read_marks
 from tests.unit.eviction.model.cluster import COST, HASH, PROGRESS_DEADLINE
 from tests.unit.eviction.model.leader import is_watched
@@ -28,7 +30,16 @@ class Invariants:
     def _serves(self, pod):
         return pod.ready or (pod.was_ready and self._world.clock.now() < pod.changed + BLIP)
 
+    def _recording_ends(self, pod, annotations):
+        for visit in self._people.visits(pod):
+            ended = json.loads(annotations.get(SESSION_PREFIX + visit.key, "{}")).get("ended")
+            if ended:
+                visit.left = datetime.fromisoformat(ended)
+                has_gone = visit.gone is not None and visit.gone <= visit.left <= self._world.clock.now()
+                _require(has_gone, "too early", f"{visit} in {pod} was ended")
+
     def patching(self, pod, labels, annotations):
+        self._recording_ends(pod, annotations)
         leaves = HASH in labels and labels[HASH] is None
         if leaves:
             self._ready_before_surge[pod] = len({pod, *self._cluster.ready})
@@ -76,6 +87,20 @@ class Invariants:
     def always(self):
         for pod in self._cluster.staying:
             _require(pod.owner or is_watched(pod), "owner", f"no evicter would find {pod}")
+            alive = [
+                each.target_container_name for each, state in pod.witnesses.values() if not state.terminated
+            ]
+            is_few = len(pod.witnesses) <= 10 and len(alive) == len(set(alive))
+            _require(is_few, "witnesses", f"{pod} has {len(pod.witnesses)}, and they watch {alive}")
+
+    def on_a_busy_node(self):
+        """Everybody has long gone, and the kubelet's count is of no use."""
+        for pod in self._cluster.staying:
+            ends = [(each.target_container_name, state.terminated) for each, state in pod.witnesses.values()]
+            failed = {target for target, end in ends if end and "clear" not in end.message}
+            for visit in self._people.inside(pod):
+                is_excused = visit.kind == "attach" or visit.container in failed or len(ends) == 10
+                _require(is_excused, "too late", f"{visit} in {pod} is still open")
 
     def after_quiet(self):
         """The evicter has led, with no error, for longer than its longest back-off."""

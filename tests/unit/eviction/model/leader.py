@@ -1,6 +1,9 @@
-"""The real PodEvicter, woken as a leader's is: by a change to a watched pod, or at the time it asked for."""
+"""The real closer and PodEvicter, woken as a leader's are: by a change to a watched pod, or on time."""
 
 from contextlib import suppress
+from datetime import timedelta
+
+import msgspec
 
 from podshed.eviction.blockers import is_paused
 from podshed.eviction.context import ReconcileContext
@@ -10,9 +13,17 @@ from podshed.kube.client import KubeError
 from podshed.kube.resources import PODS
 from podshed.marks.keys import LABELS
 from podshed.marks.pod import marks_patch, read_marks
+from podshed.sessions.ends.closer import SessionCloser
+from podshed.sessions.witness.container import Details, WitnessSettings, witness_container
+from podshed.sessions.witness.plan import needs
 from tests.unit.eviction.model.api import Api
+from tests.unit.eviction.model.cluster import CONTAINERS
 
 _PASSES_AT_ONCE = 100
+_SETTINGS = WitnessSettings("busybox", "", notice=False)
+_DETAILS = msgspec.convert(
+    {"metadata": {}, "spec": {"containers": [{"name": name} for name in CONTAINERS]}}, Details
+)
 
 
 class Died(BaseException):
@@ -35,7 +46,7 @@ class Leader:
         self._world, self._cluster, self._clock = world, world.cluster, world.clock
         self._api, self._wakes, self._watched = Api(world.cluster, world), {}, set()
         self._streak = self._clock.now(), 0
-        silent = _Silent()
+        silent, self._closer = _Silent(), SessionCloser(world.node, timedelta(seconds=35))
         self._evicter = PodEvicter(
             self._api, silent, silent, None, self._paused, self._deferred, self._wake, self._clock
         )
@@ -91,7 +102,17 @@ class Leader:
             if patch := marks_patch(latest.metadata, wanted):
                 latest = await self._api.patch(PODS, "shop", name, patch, into=None)
 
-        marks = notice(pod.metadata, read_marks(pod.metadata), now)
-        again = await self._evicter.attend(ReconcileContext(name, pod, marks, self._world.policy, store))
-        for time in filter(None, (again, marks.state.claimed_until)):
+        marks, look, policy, node = read_marks(pod.metadata), None, self._world.policy, self._world.node
+        if node:
+            marks, look = self._closer.close(name, pod, marks, policy, now)
+            for need in needs(pod, marks, policy, self._closer.settled_at(name), now):
+                self._world.before_request()
+                node.add(
+                    replica, witness_container(_SETTINGS, pod, _DETAILS, need, ("stay", timedelta()), now)
+                )
+                self._world.after_write()
+                return
+        marks = notice(pod.metadata, marks, now)
+        again = await self._evicter.attend(ReconcileContext(name, pod, marks, policy, store))
+        for time in filter(None, (look, again, marks.state.claimed_until)):
             self._wake(name, time)

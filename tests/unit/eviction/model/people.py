@@ -8,6 +8,7 @@ from itertools import count
 from podshed.marks.keys import TAINT_LABEL
 from podshed.marks.pod import Hold, marks_patch, read_marks
 from podshed.sessions.entry import Entry, judge
+from tests.unit.eviction.model.cluster import CONTAINERS
 
 
 @dataclass
@@ -15,7 +16,14 @@ class Visit:
     key: str
     evicts: bool
     rehearsed: bool
-    left: datetime | None = None
+    kind: str
+    container: str
+    arrives: datetime  # on the node, once other webhooks have let it through
+    gone: datetime | None = None
+    left: datetime | None = None  # the end that is on record
+
+    def is_running(self, now):
+        return self.arrives <= now and (self.gone is None or now < self.gone)
 
 
 @dataclass
@@ -31,7 +39,11 @@ class People:
         self._stories, self._keys = defaultdict(Story), count()
         self.unrecorded = {}
 
+    def visits(self, pod):
+        return self._stories[pod].visits
+
     def inside(self, pod):
+        """Also those who have gone, until their end is on record."""
         return [visit for visit in self._stories[pod].visits if visit.left is None]
 
     def holds(self, pod):
@@ -58,9 +70,18 @@ class People:
         now, policy = self._clock.now(), self._world.policy
         if not pod.started or self._is_shut(pod) or pod in self.unrecorded:
             return
-        entry = Entry(kind="exec", user="dev", groups=(), extra={}, container="main", command=("sh",), at=now)
+        kind, container, delay = "exec", "main", 0
+        if self._world.node:
+            choose = self._world.random.choice
+            kind, container = choose((*["exec"] * 5, "attach")), choose(("main", *CONTAINERS))
+            delay = choose((0, 0, 10, 30))
+        entry = Entry(kind, "dev", (), container, ("sh",), now)
         key, session = f"s{next(self._keys)}", judge(entry, pod.view(now), policy)
-        self._stories[pod].visits.append(Visit(key, policy.action == "evict", policy.dry_run))
+        self._stories[pod].visits.append(
+            Visit(
+                key, policy.action == "evict", policy.dry_run, kind, container, now + timedelta(seconds=delay)
+            )
+        )
         self.unrecorded[pod] = key, session
         if recorded:
             self.record(pod)
@@ -74,8 +95,12 @@ class People:
     def leave(self, pod):
         self.record(pod)
         for visit in self.inside(pod):
-            visit.left = self._clock.now()
-            self._edit(pod, lambda marks, visit=visit: _ended(marks, visit))
+            visit.gone = visit.gone or max(self._clock.now(), visit.arrives)
+            if node := self._world.node:
+                self._clock.at(visit.gone + timedelta(seconds=1), lambda node=node: node.look(pod))
+            else:
+                visit.left = visit.gone
+                self._edit(pod, lambda marks, visit=visit: _ended(marks, visit))
 
     def hold(self, pod, seconds):
         if not self._is_shut(pod):
@@ -108,4 +133,4 @@ class People:
 
 
 def _ended(marks, visit):
-    return marks.with_session(visit.key, marks.sessions[visit.key].end(visit.left, "kubelet"))
+    return marks.with_session(visit.key, marks.sessions[visit.key].end(visit.left, "audit"))

@@ -125,7 +125,9 @@ def test_a_missed_debug_request_gets_the_first_container_that_was_not_there_befo
     assert after(CLEAN, missed) == CLEAN
     old = {"name": "old", "state": {"running": {"startedAt": second(5)}}}
     status = msgspec.convert({"ephemeralContainerStatuses": [old]}, PodStatus)
-    pod = msgspec.structs.replace(make_pod("old", "known", "new", "newer"), status=status)
+    pod = msgspec.structs.replace(
+        make_pod("old", "known", "podshed-witness-1", "new", "newer"), status=status
+    )
     marks = after(admitted(CLEAN, "debug-1", kind="debug", container="known"), missed, missed, pod=pod)
     assert [session.container for session in marks.sessions.values() if session.open] == ["known", "new"]
 
