@@ -6,7 +6,7 @@ import random
 from functools import partial
 
 from tests.cluster.functions.rig import at_once, fails_with, once, shell
-from tests.cluster.harness import BUSYBOX, audit_log, busybox_files, push_image
+from tests.cluster.harness import BUSYBOX, audit_log, busybox_files, push_image, wait_until
 
 
 def test_streams_stay_apart_and_exact_up_to_100_mb(start_broker):
@@ -119,7 +119,10 @@ def test_a_function_has_no_credentials_and_its_data_is_recorded_nowhere(restrict
     def look():
         [pod] = broker.spares(1)
         restricted.exec(pod, "sh", "-c", "until [ -e /tmp/done ]; do sleep 0.1; done", container="function")
-        logs = restricted.kubectl("logs", pod["metadata"]["name"], "--all-containers").stdout
+        # This fails until the witness that the exec has brought is running.
+        logs = wait_until(
+            lambda: restricted.kubectl("logs", pod["metadata"]["name"], "--all-containers")
+        ).stdout
         restricted.exec(pod, "touch", "/tmp/seen", container="function", check=False)
         return pod, logs
 

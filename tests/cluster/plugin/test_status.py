@@ -9,7 +9,7 @@ from contextlib import suppress
 
 import yaml
 
-from tests.cluster.harness import NODE_NAME, build, run, wait_until
+from tests.cluster.harness import build, run, wait_until
 from tests.cluster.harness.commands import Session, environment
 from tests.cluster.plugin.driving import plugin, reports
 
@@ -50,12 +50,13 @@ def test_somebody_who_may_only_list_pods_sees_who_is_in_them_and_what_comes_next
     cluster.open_session(pod)
     cluster.allow("viewer", ["list"], ["pods"])
     wait_until(lambda: reports(cluster, user="viewer")["kept"]["blocked"])
+    wait_until(lambda: cluster.get("pod", pod)["spec"].get("ephemeralContainers"))
 
     table = plugin(cluster, "status", user="viewer", env={"FORCE_COLOR": "1"}).stdout
     heading, box, kept, missed, typo = table.splitlines()
     assert heading.split() == ["POD", "STATE", "WHO", "WHY", "NEXT"]
     assert box.split()[:5] == ["box", "active", "admin", "exec", "sh"]
-    assert f"another stream on node {NODE_NAME}" in box
+    assert "which its witness will see" in box
     assert r"[red]x\x1b]0;title\x07\x9b2J\nfake line" in kept
     assert "policy.keep has bare" in kept
     assert "goes" not in kept

@@ -21,6 +21,7 @@ from tests.cluster.sessions.audit.steps import (
 )
 from tests.unit.sessions.audit.samples import COMPLETE, SESSION
 
+EVICTER = "system:serviceaccount:podshed:podshed-evicter"  # it adds witnesses
 # Logs its line, then tries shells as Argo CD does. The pause is longer than the release's linger.
 TERMINAL = """
 import asyncio, json, sys
@@ -65,7 +66,7 @@ def cluster(module_cluster):
 
 
 def completed(cluster, pod):
-    events = audit_log(cluster.namespace)
+    events = (event for event in audit_log(cluster.namespace) if event["user"]["username"] != EVICTER)
     return [event for event in events if event["objectRef"]["name"] == pod and event["stage"] == COMPLETE]
 
 
@@ -96,9 +97,7 @@ def test_the_request_that_adds_a_witness_is_no_missed_debug_session(cluster):
     def by_the_evicter():
         requests = audit_log(cluster.namespace, "ephemeralcontainers")
         return [
-            e
-            for e in requests
-            if e["objectRef"]["name"] == "witnessed" and "evicter" in e["user"]["username"]
+            e for e in requests if e["objectRef"]["name"] == "witnessed" and e["user"]["username"] == EVICTER
         ]
 
     requests = wait_until(by_the_evicter)
@@ -219,7 +218,7 @@ def test_the_api_servers_own_log_can_be_sent_too_and_changes_nothing_that_is_kno
     cluster.exec("logged", "true")
     [session_id] = recorded(cluster, "logged")
     session = wait_for_end(cluster, "logged", session_id, "audit")
-    own = [line for line in AUDIT_LOG.read_bytes().splitlines(keepends=True) if b'"name":"logged"' in line]
+    own = [line for line in AUDIT_LOG.read_bytes().splitlines(keepends=True) if b"/logged/exec" in line]
     assert send(b"".join(line for line in own if cluster.namespace.encode() in line)).startswith(
         "sent 2 records"
     )

@@ -50,7 +50,8 @@ def test_a_debug_container_is_one_session_that_ends_with_the_container(cluster):
     [session_id] = recorded(cluster, pod)
 
     def state():
-        return cluster.get("pod", pod)["status"].get("ephemeralContainerStatuses", [{}])[0].get("state", {})
+        statuses = cluster.get("pod", pod)["status"].get("ephemeralContainerStatuses", [])
+        return next((status["state"] for status in statuses if status["name"] == "probe"), {})
 
     wait_until(lambda: "running" in state())
     assert "ended" not in recorded(cluster, pod)[session_id]
