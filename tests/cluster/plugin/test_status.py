@@ -65,7 +65,8 @@ def test_somebody_who_may_only_list_pods_sees_who_is_in_them_and_what_comes_next
     assert "\x1b" not in table
 
     detail = plugin(cluster, "status", "pod/box", user="viewer").stdout.splitlines()
-    assert detail[-1].split()[2:] == ["open", "exec", "sh", "main", "evict", "admin"]
+    assert detail[-3].split()[2:] == ["open", "exec", "sh", "main", "evict", "admin"]
+    assert detail[-1].startswith("Changes in container main: not known: the witness reports once")
     assert reports(cluster, "clean", user="viewer")["clean"]["state"] == "clean"
     assert reports(cluster, "-l", "app=kept", user="viewer")["kept"]["reason"] == HOSTILE
     assert "there is no pod nothing" in plugin(cluster, "status", "nothing", check=False).stderr
