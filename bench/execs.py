@@ -19,13 +19,16 @@ def measure(scale: float) -> Iterator[Row]:
     with changing() as installation, own_namespace("bench") as watched:
         unwatched = watched.new_namespace()
         # The API server calls no webhook for a namespace that isn't listed. Bare pods are never evicted.
-        installation.upgrade({"namespaces": [watched.namespace], "strict": True})
+        values = {"namespaces": [watched.namespace], "strict": True}
+        installation.upgrade(values | {"witness": {"enabled": False}})
         pair = watched, unwatched
         yield _overhead(
             "`kubectl exec` of `true`, with podshed against without", pair, 1, max(1, round(16 * scale))
         )
         blocks = max(1, round(4 * scale))
         yield _overhead("The same, for the first exec into each pod", pair, blocks * BLOCK, blocks)
+        installation.upgrade(values | {"settle": "35s"})
+        yield _overhead("The same into one pod, with witnesses", pair, 1, max(1, round(16 * scale)))
         yield _burst(watched, pod_count=max(2, round(50 * scale)))
 
 
