@@ -5,6 +5,8 @@ from collections.abc import Mapping, Sequence
 from podshed.kube.objects import Json
 
 NOBODY = 65534
+# Where podshed's own image keeps its busybox, and where other images do.
+BUSYBOX_PATH = {"name": "PATH", "value": "/usr/local/libexec/podshed:/bin:/usr/bin"}
 
 NO_MESH_LABELS = {
     "sidecar.istio.io/inject": "false",

@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple, TypeAlias
 from podshed.inputs.times import parse_time
 from podshed.kube.objects import ContainerState, Pod
 from podshed.marks.findings import Findings, Verdict, read_findings, read_verdict
+from podshed.marks.pod import Marks
 
 NAME_PREFIX = "podshed-witness-"
 # An ephemeral container can't be removed. The admission policy has the same limit.
@@ -94,6 +95,23 @@ def witnesses_of(pod: Pod, container: str | None = None) -> list[Witness]:
             state = states.get(each.name, ContainerState())
             found.append(Witness(each.name, target, arguments[0], added, state))
     return sorted(found, key=lambda witness: (len(witness.name), witness.name))
+
+
+def last_witness(pod: Pod, container: str) -> Witness | None:
+    return next(reversed(witnesses_of(pod, container)), None)
+
+
+def is_watched(pod: Pod, container: str) -> bool:
+    last = last_witness(pod, container)
+    return last is not None and last.finished is None and not last.failure
+
+
+def why_unwatched(pod: Pod, marks: Marks, container: str) -> str:
+    """Empty also if none was meant to watch it."""
+    last = last_witness(pod, container)
+    if last and last.finished is None:
+        return last.failure
+    return marks.state.witness_error or (last and last.failure) or obstacle(pod, container)
 
 
 def running_id(pod: Pod, container: str) -> str:

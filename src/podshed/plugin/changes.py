@@ -8,7 +8,7 @@ from podshed.inputs.times import format_time
 from podshed.kube.objects import Pod
 from podshed.marks.findings import Walk
 from podshed.marks.pod import Marks
-from podshed.marks.witness import Witness, obstacle, witnesses_of
+from podshed.marks.witness import Witness, is_watched, last_witness, why_unwatched, witnesses_of
 
 _WALKS: dict[Walk, str] = {
     "whole": "",
@@ -28,18 +28,6 @@ class Changes(msgspec.Struct, rename="camel", frozen=True):
     more_files: int = 0
     processes: tuple[str, ...] | None = None
     more_processes: int = 0
-
-
-def is_watched(pod: Pod, container: str) -> bool:
-    return any(each.finished is None and not each.failure for each in witnesses_of(pod, container))
-
-
-def why_unwatched(pod: Pod, marks: Marks, container: str) -> str:
-    """Empty also if none was meant to watch it."""
-    last = next(reversed(witnesses_of(pod, container)), None)
-    if last and last.finished is None:
-        return last.failure
-    return marks.state.witness_error or (last and last.failure) or obstacle(pod, container)
 
 
 def report_changes(pod: Pod, marks: Marks) -> tuple[Changes, ...]:
@@ -75,7 +63,7 @@ def _changes_in(pod: Pod, marks: Marks, container: str) -> Changes:
 def _why_no_report(pod: Pod, marks: Marks, container: str) -> str:
     if is_watched(pod, container):
         return "the witness reports once the last process that came by exec has gone"
-    last = next(reversed(witnesses_of(pod, container)), None)
+    last = last_witness(pod, container)
     if last and last.verdict.clear_for is not None and not last.findings:
         return "the witness did not finish its look at the files"
     unmeant = "no witness has watched it. One comes for an exec, if witness.enabled is set"

@@ -11,7 +11,8 @@ from podshed.keystone.finish_with import problems
 from podshed.kube.objects import Json, Pod
 from podshed.marks.pod import Marks, read_marks
 from podshed.marks.records import Session, Summary
-from podshed.plugin.changes import Changes, is_watched, report_changes, why_unwatched
+from podshed.marks.witness import is_watched, why_unwatched
+from podshed.plugin.changes import Changes, report_changes
 from podshed.policy.pause import Pause
 from podshed.sessions.ends.evidence import open_sessions
 

@@ -38,18 +38,29 @@ def protocol(spdy):
     return {"KUBECTL_REMOTE_COMMAND_WEBSOCKETS": "false" if spdy else "true"}
 
 
-class Terminal:
-    """A kubectl that takes itself to be at a person's terminal."""
-
-    def __init__(self, command):
+class _Kubectl:
+    def __init__(self, command, stdin, env=None):
         self._output = tempfile.TemporaryFile()  # noqa: SIM115
-        self._keyboard, own_end = os.openpty()
-        self.process = subprocess.Popen(command, stdin=own_end, stdout=self._output, stderr=self._output)
-        os.close(own_end)
+        self.process = subprocess.Popen(
+            command, stdin=stdin, stdout=self._output, stderr=self._output, env=environment(env)
+        )
 
     @property
     def output(self):
         return os.pread(self._output.fileno(), 1 << 24, 0).decode(errors="replace")
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+
+
+class Terminal(_Kubectl):
+    """A kubectl that takes itself to be at a person's terminal."""
+
+    def __init__(self, command):
+        self._keyboard, own_end = os.openpty()
+        super().__init__(command, own_end)
+        os.close(own_end)
 
     def type(self, line):
         os.write(self._keyboard, f"{line}\n".encode())
@@ -59,24 +70,16 @@ class Terminal:
         self.process.wait(PATIENCE)
 
     def close(self):
-        self.process.kill()
-        self.process.wait()
+        self.kill()
         os.close(self._keyboard)
 
 
-class Session:
+class Session(_Kubectl):
     """A kubectl whose stdin leads to a shell in a pod."""
 
     def __init__(self, command, env=None):
-        self._output = tempfile.TemporaryFile()  # noqa: SIM115
+        super().__init__(command, subprocess.PIPE, env)
         self._sent = 0
-        self.process = subprocess.Popen(
-            command, stdin=subprocess.PIPE, stdout=self._output, stderr=self._output, env=environment(env)
-        )
-
-    @property
-    def output(self):
-        return os.pread(self._output.fileno(), 1 << 24, 0).decode(errors="replace")
 
     @property
     def is_open(self):
@@ -101,10 +104,6 @@ class Session:
         """Leave the shell as a person would, and return kubectl's exit code."""
         self.process.communicate(b"exit 0\n", timeout=PATIENCE)
         return self.process.returncode
-
-    def kill(self):
-        self.process.kill()
-        self.process.wait()
 
     def __enter__(self):
         return self

@@ -11,7 +11,7 @@ import msgspec
 from podshed.functions.broker import scripts
 from podshed.functions.broker.settings import Settings
 from podshed.kube.objects import Json, Pod
-from podshed.kube.podsecurity import locked_container, locked_pod
+from podshed.kube.podsecurity import BUSYBOX_PATH, locked_container, locked_pod
 from podshed.marks.keys import CREATED_BY, FUNCTION_LABEL
 from podshed.oci.logins import Login
 from podshed.oci.references import Reference
@@ -77,7 +77,7 @@ def function_pod(name: str, shape: Shape, settings: Settings, creator: Creator) 
         "helper",
         settings.helper_image,
         command=scripts.install([place.kind for place in shape.places]),
-        env=[{"name": "PATH", "value": "/usr/local/libexec/podshed:/bin:/usr/bin"}],
+        env=[BUSYBOX_PATH],
         imagePullPolicy="IfNotPresent",
         terminationMessagePolicy="FallbackToLogsOnError",
         resources=resources,

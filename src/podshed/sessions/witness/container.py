@@ -7,10 +7,10 @@ from itertools import count
 
 from podshed.inputs.times import format_duration
 from podshed.kube.objects import Fields, Json, Object, Pod, PodSpec
+from podshed.kube.podsecurity import BUSYBOX_PATH
 from podshed.marks.witness import NAME_PREFIX, Arguments, Fate, running_id, witnesses_of
 from podshed.sessions.witness.plan import Need
 
-_PATH = "/usr/local/libexec/podshed:/bin:/usr/bin"
 _NONROOT = 65532  # the user of most images that have one
 _CLOCK_SLACK = timedelta(milliseconds=250)
 # Whoever is inside can take over a process of their own user, so it must be confined as they are.
@@ -84,7 +84,7 @@ def witness_container(
         # Kubernetes reads $$ as $, and $(NAME) as a variable.
         "command": ["busybox", "sh", "-c", settings.script.replace("$", "$$"), "witness"],
         "args": list(arguments),
-        "env": [{"name": "PATH", "value": _PATH}],
+        "env": [BUSYBOX_PATH],
         "securityContext": _security(target.security_context, *_user(given, [*filter(None, asked)])),
     }
 

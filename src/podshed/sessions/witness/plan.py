@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 
 from podshed.kube.objects import Pod
 from podshed.marks.pod import Marks
-from podshed.marks.witness import Witness, obstacle, running_id, witnesses_of
+from podshed.marks.witness import Witness, last_witness, obstacle, running_id, witnesses_of
 from podshed.policy.rules import Policy
 from podshed.sessions.ends.evidence import Open, open_sessions
 
@@ -33,8 +33,8 @@ def needs(
     for container in sorted({each.container for each in execs if each.container}):
         own = [each for each in execs if each.container == container]
         opened = [each for each in own if each in still_open]
-        earlier = witnesses_of(pod, container)
-        if obstacle(pod, container) or (earlier and not _is_spent(earlier[-1], pod, own, bool(opened))):
+        last = last_witness(pod, container)
+        if obstacle(pod, container) or (last and not _is_spent(last, pod, own, bool(opened))):
             continue
         waits = [settled_at.get(each, now) - now for each in opened]
         stay = _stay(len(witnesses_of(pod)), min(policy.terms(each.rule).linger for each in own))
