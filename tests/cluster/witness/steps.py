@@ -8,6 +8,7 @@ from tests.cluster.harness import build, name_of, sessions, wait_until
 from tests.cluster.plugin.driving import reports
 
 SETTLE = 5
+EVICTER = "system:serviceaccount:podshed:podshed-evicter"
 MARK_ONLY = under_rule("mark")
 RESTRICTED = {
     "allowPrivilegeEscalation": False,

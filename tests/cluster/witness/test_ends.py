@@ -5,14 +5,16 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from tests.cluster.eviction.steps import LINGER, PLAIN, name, stay
+from tests.cluster.eviction.steps import LINGER, PLAIN, name, stay, under_rule
 from tests.cluster.harness import annotations, build, holds_for, wait_until
 from tests.cluster.harness.stalling import stalling
 from tests.cluster.plugin.driving import plugin
 from tests.cluster.witness.steps import (
+    EVICTER,
     SETTLE,
     occupy_the_node,
     records,
+    refusal_to_add,
     start,
     status,
     time_of,
@@ -127,6 +129,19 @@ def test_only_a_session_that_was_seen_to_begin_ends_before_settle(cluster, insta
     with stalling(cluster, "exec", seconds=3), cluster.open_session(held):
         stays_open(cluster, held, seconds=2)
     stays_open(cluster, held)
+
+
+def test_a_witness_that_does_not_see_its_targets_processes_ends_nothing(cluster):
+    model, pod = start(cluster, name="model"), start(cluster, under_rule("no-witness"))
+    cluster.exec(model, "true")
+    cluster.open_session(pod)
+    # No process in its sight belongs to the container that it is told of, as in a PID namespace of its own.
+    [witness] = wait_until(lambda: witnesses(cluster, model))
+    witness["args"][8] = name(pod)
+    cluster.allow(EVICTER, ["update"], ["pods/ephemeralcontainers"])
+    assert refusal_to_add(cluster, pod, witness, user=EVICTER, dry_run=False) == ""
+    wait_until(lambda: "can't see the container's processes" in status(cluster, pod)["waitingFor"])
+    stays_open(cluster, pod)
 
 
 def test_a_witness_says_nothing_of_an_attach(cluster):

@@ -112,6 +112,17 @@ def test_a_pod_that_is_entered_again_and_again_has_a_bounded_number(cluster):
     holds_for(2, lambda: len(witnesses(cluster, pod)) == MAX_WITNESSES)
 
 
+def test_doctor_fails_while_the_right_is_not_confined(cluster):
+    def set_action(action):
+        patch = {"spec": {"validationActions": [action]}}
+        cluster.patch("validatingadmissionpolicybinding", "podshed-witness", patch)
+
+    cluster.cleanup.callback(set_action, "Deny")
+    set_action("Audit")
+    finding = findings(cluster)["witness"]
+    assert (finding["result"], "podshed-witness is not enforced" in finding["message"]) == ("failed", True)
+
+
 def test_an_image_that_cannot_be_pulled_harms_nothing(cluster, installation):
     installation.upgrade({"witness": {"image": f"{REGISTRY}/absent:1"}})
     pod = start(cluster)

@@ -48,6 +48,17 @@ def test_the_notice_says_what_the_policy_will_do(cluster, workload, words):
     assert words in wait_until(lambda: notices(terminal))[0]
 
 
+def test_a_later_terminal_is_not_told_that_the_pod_stays_if_a_rule_might_evict_it(cluster, installation):
+    rule = {"name": "guests", "match": {"users": ["guest"]}, "action": "evict"}
+    installation.upgrade({"policy": {"action": "mark", "rules": [rule]}})
+    cluster.allow_exec("guest")
+    [pod] = cluster.start(build.deployment("web"))
+    first = cluster.open_terminal(pod)
+    assert "The pod is marked, and stays." in wait_until(lambda: notices(first))[0]
+    second = cluster.open_terminal(pod, user="guest")
+    assert "The pod may be replaced" in wait_until(lambda: notices(second))[0]
+
+
 def test_pipes_and_files_get_not_a_byte(cluster, tmp_path):
     pod = start(cluster)
     terminal, script = cluster.open_terminal(pod), cluster.open_session(pod)

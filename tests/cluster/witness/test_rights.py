@@ -6,9 +6,8 @@ from functools import partial
 import pytest
 
 from tests.cluster.harness import BUSYBOX, build, wait_until
-from tests.cluster.witness.steps import RESTRICTED, refusal_to_add, start, witnesses
+from tests.cluster.witness.steps import EVICTER, RESTRICTED, refusal_to_add, start, witnesses
 
-EVICTER = "system:serviceaccount:podshed:podshed-evicter"
 CONFINED = RESTRICTED | {"runAsUser": 1000, "runAsGroup": 1000}
 ROOT = {"capabilities": {"drop": ["NET_RAW"]}}
 PODS = {
