@@ -8,7 +8,7 @@ policy:
     - {name: velero-hooks, match: {users: ["system:serviceaccount:velero:*"]}, action: ignore}
     # With these, a test gets other terms by labelling its pod, and need not change the release.
     - {name: mark-only, match: {podLabels: {test-policy: mark}}, action: mark}
-    - {name: short, match: {podLabels: {test-policy: short}}, maxSession: 6s, maxHold: 8s}
+    - {name: short, match: {podLabels: {test-policy: short}}, maxSession: 6s, maxHold: 8s, witness: false}
     - {name: dry, match: {podLabels: {test-policy: dry}}, dryRun: true}
     - {name: anything, match: {podLabels: {test-policy: keep-nothing}}, keep: []}
     - {name: stateful, match: {podLabels: {test-policy: keep-stateful}}, keep: [stateful]}

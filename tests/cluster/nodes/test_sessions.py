@@ -10,7 +10,17 @@ from devtools.layout import NAMESPACE
 from podshed.kube.client import Client
 from podshed.kube.config import load_config
 from podshed.sessions.ends.kubelet import Kubelets
-from tests.cluster.eviction.steps import GATED, mark, name, set_ready, state, stay, taint, wait_blocked
+from tests.cluster.eviction.steps import (
+    GATED,
+    mark,
+    name,
+    set_ready,
+    state,
+    stay,
+    taint,
+    under_rule,
+    wait_blocked,
+)
 from tests.cluster.harness import build, is_ready, labels, run, sessions, wait_until
 from tests.cluster.harness.node import evictions
 from tests.cluster.plugin.driving import findings
@@ -50,7 +60,7 @@ def kubelet_closed_to_pods(node, control_plane):
 
 def test_a_session_on_one_node_does_not_delay_a_pod_on_another(nodes, cluster):
     [occupied] = cluster.start(build.deployment("occupied", nodes[1].pinned, **RECREATE))
-    [left] = cluster.start(build.deployment("left", nodes[2].pinned, **RECREATE))
+    [left] = cluster.start(build.deployment("left", nodes[2].pinned, under_rule("no-witness"), **RECREATE))
     with cluster.open_session(occupied) as shell:
         cluster.exec(left, "true")
         cluster.wait_evicted(left)
