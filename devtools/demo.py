@@ -49,7 +49,8 @@ def sessions() -> None:
         clean = _replacement_of(pod, PODS)
         show_when(f"curl -s {_address_of(clean)}", "As it is in Git")
         show("kubectl podshed status other", expect="State: +active")
-    _show_events(pod)
+    tell("The pod has gone, and its history stays.")
+    show_when(f"kubectl podshed history {pod}", r"(?s)Fate: +evicted.*exec sh.*held.*/www/index.html")
 
 
 def _visit(pod: str) -> None:

@@ -15,7 +15,7 @@ _VERSIONS = {
     "policy/v1": ("poddisruptionbudgets",),
     "rbac.authorization.k8s.io/v1": ("roles", "rolebindings"),
     "coordination.k8s.io/v1": ("leases",),
-    "podshed.dev/v1alpha1": ("resourceactions",),
+    "podshed.dev/v1alpha1": ("resourceactions", "podrecords"),
     "argoproj.io/v1alpha1": ("applications",),
 }
 _ROOTS = {

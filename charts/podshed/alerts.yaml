@@ -96,3 +96,25 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: A finish-with pod was created unconverted, so its sidecars will keep it running.
+      - alert: PodshedRecordsNotWritten
+        expr: sum(increase(podshed_record_writes_total{result="failed"}[5m])) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: PodRecords can't be written, so the history is falling behind.
+      - alert: PodshedEvictedWithoutRecord
+        expr: sum(increase(podshed_unrecorded_evictions_total[30m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: A pod was evicted before its record could be written.
+      - alert: PodshedReceiverFailing
+        expr: max by (receiver) (podshed_receiver_failing) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Notifications can't be sent to {{ $labels.receiver }}. They wait for a day.
+      - alert: PodshedNotificationsDropped
+        expr: sum by (receiver) (increase(podshed_notifications_total{result="dropped"}[30m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: Notifications for {{ $labels.receiver }} were given up on.

@@ -47,6 +47,20 @@ witness:
   # A static busybox, 1.35 or later, that every node can pull without a login. Empty: Docker Hub's.
   image: ""
 
+# A PodRecord for each marked pod, which outlives it. See docs/history.md.
+history:
+  enabled: true
+  # From when the pod has gone, or was cleared.
+  keepFor: 30d
+  # In the whole cluster. The namespace that has the most gives way.
+  maxRecords: 10000
+
+# Where to send word of what happens. Each Secret is yours, in the release's namespace, and has the key url.
+# See docs/notifications.md.
+#   - {secretName: security-channel, format: slack, events: [entered, evicted], namespaces: ["prod-*"]}
+#   - {secretName: siem, format: cloudevents, cluster: prod-eu}
+notify: []
+
 # Refuse an exec that can't be recorded, except in kube-system and the release's namespace.
 strict: false
 
@@ -96,6 +110,8 @@ argocd:
   selector: app.kubernetes.io/name=argocd-server
   # Globs of the accounts that Argo CD execs as. Empty: argocd-server, and argocd-manager in kube-system.
   users: []
+  # If Argo CD runs in another cluster: a Secret of yours, whose key kubeconfig may read its log there.
+  hubSecretName: ""
 
 actions:
   # Install the ResourceAction CRD and its controller. See docs/actions.md.
@@ -140,10 +156,15 @@ networkPolicy:
   enabled: false
   from: []
 
-# Both need the Prometheus operator's CRDs. The labels are for its selectors.
 monitoring:
+  # These two need the Prometheus operator's CRDs.
   serviceMonitor: false
   alerts: false
+  # With alerts: globs of the namespaces in which any session raises PodshedPodEntered.
+  enteredNamespaces: []
+  # A ConfigMap for Grafana's sidecar to find.
+  dashboard: false
+  # For the operator's selectors, and the sidecar's.
   labels: {}
 
 # For all of podshed's own pods.

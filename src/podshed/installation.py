@@ -14,6 +14,7 @@ POLICY_KEY = "policy.json"
 STATE_CONFIG_MAP = "podshed-state"
 KUBELET_KEY = "kubelet"
 DEFERRED_CONFIG_MAP = "podshed-deferred"
+PAUSES_CONFIG_MAP = "podshed-pauses"
 
 # No pod can have this name. `doctor` execs into it, and the recorder acknowledges the audit record of that.
 DOCTOR_POD = "podshed:doctor"

@@ -154,6 +154,8 @@ class FakeClient(Client):
             expected[key] != found["metadata"][key] for key in expected.keys() & {"uid", "resourceVersion"}
         ):
             raise refusal(409, "the object has been modified")
+        if verb == "update":
+            return self._store(plural, "MODIFIED", body | {"metadata": found["metadata"] | body["metadata"]})
         return self.remove(plural, name) if verb == "delete" else self.put(plural, name, **body)
 
     @asynccontextmanager

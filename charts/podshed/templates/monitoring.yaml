@@ -32,5 +32,27 @@ apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule
 {{ toYaml $metadata }}
 spec:
-  {{- .Files.Get "alerts.yaml" | nindent 2 }}
+  {{- .Files.Get "alerts.yaml" | trim | nindent 2 }}
+  {{- with $monitoring.enteredNamespaces }}
+  {{- $pattern := join "|" . | replace "*" ".*" | replace "?" "." }}
+    - name: podshed-entries
+      rules:
+        - alert: PodshedPodEntered
+          expr: >-
+            time() - max by (pod_namespace) (
+              max_over_time(podshed_last_entry_timestamp_seconds{pod_namespace=~"{{ $pattern }}"}[10m])) < 600
+          labels: {severity: warning}
+          annotations:
+            summary: Somebody has entered a pod in namespace {{`{{ $labels.pod_namespace }}`}}.
+  {{- end }}
+{{- else if $monitoring.enteredNamespaces }}
+{{- fail "monitoring.enteredNamespaces needs monitoring.alerts" }}
+{{- end }}
+{{- if $monitoring.dashboard }}
+---
+apiVersion: v1
+kind: ConfigMap
+{{ merge (dict "metadata" (dict "name" "podshed-dashboard")) $metadata (dict "metadata" (dict "labels" (dict "grafana_dashboard" "1"))) | toYaml }}
+data:
+  podshed.json: {{ .Files.Get "dashboard.json" | quote }}
 {{- end }}

@@ -81,7 +81,7 @@ def _pods(command: Any, given: list[str], values: Mapping[str, list[str]], parti
 
 def _look_up(parameter: str, values: Mapping[str, list[str]], command: str | None) -> list[str]:
     if parameter == "output":
-        return ["json"]
+        return ["json", "yaml", "csv", "wide"] if command == "history" else ["json"]
     from podshed.plugin import names
 
     last = {key: given[-1] for key, given in values.items() if key in Connection._fields}
@@ -91,6 +91,8 @@ def _look_up(parameter: str, values: Mapping[str, list[str]], command: str | Non
             return names.contexts(connection)
         if parameter in ("namespace", "home"):
             return names.namespaces(connection)
+        if parameter == "pod" and command == "history":
+            return names.recorded_pods(connection)
         if parameter == "pod":
             return names.pods(connection, with_sessions=command == "done")
     return []

@@ -15,7 +15,7 @@ from podshed.errors import PodshedError
 
 # Each has a module of its name, which exports a function `command` or a Typer `app`.
 COMMANDS = (
-    *("status", "taint", "hold", "release", "done", "clear", "pause", "resume", "doctor"),
+    *("status", "history", "taint", "hold", "release", "done", "clear", "pause", "resume", "doctor"),
     *("audit", "fn", "render", "action"),
     *("recorder", "evicter", "actions"),
 )

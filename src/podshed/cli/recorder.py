@@ -45,6 +45,12 @@ def command(
             envvar="PODSHED_ARGOCD_USERS", help="Comma-separated globs of the users Argo CD execs as."
         ),
     ] = "",
+    argocd_kubeconfig: Annotated[
+        Path | None,
+        typer.Option(
+            envvar="PODSHED_ARGOCD_KUBECONFIG", help="For the cluster that Argo CD runs in, if another."
+        ),
+    ] = None,
     https_port: Annotated[int, port_number("PODSHED_HTTPS_PORT", "The webhooks' port.")] = 8443,
     port: ProbePort = 8080,
 ) -> None:
@@ -53,6 +59,7 @@ def command(
     from podshed.service.lifecycle import run_service
     from podshed.sessions.argocd.terminals import ArgoCD
 
+    argocd = ArgoCD(argocd_namespace, argocd_selector, listed(argocd_users), argocd_kubeconfig)
     settings = Settings(
         namespace=namespace,
         namespaces=listed(namespaces),
@@ -60,7 +67,7 @@ def command(
         tls_dir=tls_dir,
         client_ca=client_ca,
         audit_token_dir=audit_token_dir,
-        argocd=ArgoCD(argocd_namespace, argocd_selector, listed(argocd_users)) if argocd_namespace else None,
+        argocd=argocd if argocd_namespace else None,
         https_port=https_port,
         port=port,
     )

@@ -5,14 +5,13 @@ from datetime import UTC, datetime
 
 import msgspec
 
-from podshed.evicter.pod_cache import PodKey
 from podshed.installation import DEFERRED_CONFIG_MAP
 from podshed.kube.client import ApiError, Client
 from podshed.kube.denials import is_lasting, quote
 from podshed.kube.events import Events
 from podshed.kube.informer import config_map_informer
 from podshed.kube.leaderelection import Lease
-from podshed.kube.objects import ConfigMap, Metadata, Pod
+from podshed.kube.objects import ConfigMap, Metadata, Pod, PodKey
 from podshed.kube.pod_log import log_about
 from podshed.kube.resources import PODS
 from podshed.marks.deferred import Deferred, read_deferred, surplus
@@ -37,9 +36,14 @@ def with_deferred(marks: Marks, waiting: Sequence[Deferred]) -> Marks:
 
 class DeferredSessions:
     def __init__(
-        self, client: Client, lease: Lease, events: Events, namespace: str, wake: Callable[[PodKey], None]
+        self,
+        client: Client,
+        lease: Lease,
+        events: Events,
+        namespace: str,
+        on_change: Callable[[PodKey, Sequence[Deferred]], None],
     ) -> None:
-        self._client, self._lease, self._events, self._wake = client, lease, events, wake
+        self._client, self._lease, self._events, self._on_change = client, lease, events, on_change
         self._store = DeferredStore(client, namespace)
         self._by_pod: dict[PodKey, list[Deferred]] = {}
         self.informer = config_map_informer(client, namespace, DEFERRED_CONFIG_MAP, self._load)
@@ -59,7 +63,7 @@ class DeferredSessions:
                 self._by_pod.setdefault(key, []).append(each)
         for key in before | self._by_pod:
             if before.get(key) != self._by_pod.get(key):
-                self._wake(key)
+                self._on_change(key, self._by_pod.get(key, ()))
 
     async def pod_uids(self) -> frozenset[str]:
         """Asks the API server, since the watch may lag."""

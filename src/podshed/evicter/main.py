@@ -1,7 +1,7 @@
 """The evicter: the replica that holds the Lease reconciles marked pods, and the other stands by."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
@@ -11,24 +11,36 @@ from prometheus_client.registry import Collector
 
 from podshed.errors import PodshedError
 from podshed.evicter.deferred_sessions import DeferredSessions
+from podshed.evicter.history import History
 from podshed.evicter.keystones import Keystones
 from podshed.evicter.kubelet_check import check_kubelets
-from podshed.evicter.pod_cache import PodCache, PodKey
+from podshed.evicter.pauses import Pauses
+from podshed.evicter.pod_cache import PodCache, scopes
+from podshed.evicter.pruner import prune
 from podshed.evicter.reconciler import Reconciler
 from podshed.evicter.witnesses import Witnesses
 from podshed.eviction.blockers import is_paused
 from podshed.eviction.causes import Blocked, Cause
 from podshed.eviction.pod_evicter import PodEvicter
 from podshed.eviction.reporter import Reporter
+from podshed.history.notify.channel import start_counting
+from podshed.history.notify.formats import Message
+from podshed.history.notify.notifier import Notifier
+from podshed.history.notify.post import new_session, post
+from podshed.history.notify.receivers import Receiver
+from podshed.history.pauses import PauseLogStore
+from podshed.history.retention import Retention
+from podshed.history.store import RecordStore
 from podshed.installation import STATE_CONFIG_MAP
 from podshed.kube.client import Client
 from podshed.kube.config import load_config
 from podshed.kube.events import Events
 from podshed.kube.informer import config_map_informer
 from podshed.kube.leaderelection import Lease
-from podshed.kube.objects import ConfigMap, Pod
+from podshed.kube.objects import ConfigMap, Pod, PodKey
 from podshed.kube.workqueue import WorkQueue
 from podshed.marks import keys
+from podshed.marks.deferred import Deferred
 from podshed.policy.informer import PolicyInformer
 from podshed.policy.pause import PAUSE_KEY, read_pause
 from podshed.service.probes import serve_probes
@@ -52,18 +64,27 @@ class Settings:
     node: str
     port: int
     witness: WitnessSettings | None
+    retention: Retention | None  # with none, no history is kept
+    receivers: tuple[Receiver, ...]
 
 
 async def run_evicter(settings: Settings) -> None:
-    async with Client(load_config()) as client:
+    start_counting(settings.receivers)
+    async with Client(load_config()) as client, new_session() as http:
         events = Events(client, "podshed-evicter")
         policy = PolicyInformer(client, settings.namespace, events)
         lease = Lease(client, settings.namespace, LEASE_NAME)
         _LEADER.set_function(lambda: lease.held)
 
+        async def deliver(receiver: Receiver, message: Message) -> None:
+            await post(http, receiver.folder, message)
+
+        async def serve_term() -> None:
+            await _Term(client, lease, events, policy, Notifier(settings.receivers, deliver), settings).run()
+
         async def lead() -> None:
             await policy.informer.synced.wait()
-            await lease.lead(lambda: _Term(client, lease, events, policy, settings).run())
+            await lease.lead(serve_term)
 
         await together(
             lead(),
@@ -77,7 +98,13 @@ class _Term(Collector):
     """One stretch as the leader. It starts from nothing but what is stored in the cluster."""
 
     def __init__(
-        self, client: Client, lease: Lease, events: Events, policy: PolicyInformer, settings: Settings
+        self,
+        client: Client,
+        lease: Lease,
+        events: Events,
+        policy: PolicyInformer,
+        notifier: Notifier,
+        settings: Settings,
     ) -> None:
         self._client, self._policy, self._settings = client, policy, settings
         self._queue: WorkQueue[PodKey] = WorkQueue(self._reconcile, workers=_WORKERS)
@@ -87,9 +114,24 @@ class _Term(Collector):
         self._kubelets = Kubelets(client, settings.namespace, self._wake, verify=settings.verify_kubelets)
         self._reporter = Reporter(events)
         keystones = Keystones(client, lease, events, settings.namespace, self._state_data)
-        self._deferred = deferred = DeferredSessions(client, lease, events, settings.namespace, self._wake)
+        self._deferred = deferred = DeferredSessions(client, lease, events, settings.namespace, self._defer)
+        self._notifier, self._records, self._history = notifier, RecordStore(client, lease.check), None
+        if settings.retention:
+            self._history = History(
+                client, self._records, events, scopes(settings.namespaces), self._pods, notifier
+            )
+        self._pauses = Pauses(
+            client, PauseLogStore(client, events, settings.namespace), settings.namespace, notifier
+        )
         pod_evicter = PodEvicter(
-            client, lease, self._reporter, keystones, self._paused, deferred.pod_uids, self._wake
+            client,
+            lease,
+            self._reporter,
+            keystones,
+            self._paused,
+            deferred.pod_uids,
+            self._record,
+            self._wake,
         )
         sessions = SessionCloser(self._kubelets, settings.settle)
         witnesses = Witnesses(client, lease, events, settings.witness)
@@ -109,11 +151,26 @@ class _Term(Collector):
         REGISTRY.register(self)
         try:
             watches = self._state.run(), self._deferred.informer.run(), self._pods.run()
-            await together(*watches, self._kubelets.run(), work())
+            await together(*watches, self._kubelets.run(), work(), self._keep_history())
         finally:
             REGISTRY.unregister(self)
             self._policy.on_change = lambda: None
             self._reporter.stop_counting()
+
+    async def _keep_history(self) -> None:
+        jobs = [self._notifier.run(), self._pauses.run()]
+        if self._history and self._settings.retention:
+            jobs += self._history.run(), prune(self._history.index, self._records, self._settings.retention)
+        await together(*jobs)
+
+    async def _record(self, key: PodKey, reason: str, how: str) -> None:
+        if self._history:
+            await self._history.before_eviction(key, reason, how)
+
+    def _defer(self, key: PodKey, waiting: Sequence[Deferred]) -> None:
+        self._wake(key)
+        if self._history and waiting:
+            self._history.notice_deferred(key, waiting)
 
     async def _reconcile(self, key: PodKey) -> float | None:
         return await self._reconciler.reconcile(key)
@@ -123,6 +180,8 @@ class _Term(Collector):
 
     def _pod_changed(self, pod: Pod) -> None:
         self._queue.add(PodKey.of(pod), urgent=keys.KEYSTONE_LABEL in pod.metadata.labels)
+        if self._history:
+            self._history.notice(PodKey.of(pod))
 
     def _revisit_all(self) -> None:
         for pod in self._pods.all():
@@ -132,6 +191,7 @@ class _Term(Collector):
         return next((found.data for found in self._state.objects.values()), {})
 
     def _state_changed(self, _: ConfigMap) -> None:
+        self._pauses.notice()
         if (text := self._state_data().get(PAUSE_KEY)) != self._pause_text:
             self._pause_text = text
             self._revisit_all()
@@ -164,6 +224,8 @@ class _Term(Collector):
         yield GaugeMetricFamily(
             "podshed_deferred_sessions", "Sessions that their pods' marks still lack.", self._deferred.count
         )
+        if self._history:
+            yield GaugeMetricFamily("podshed_records", "PodRecords in the cluster.", len(self._history.index))
         yield GaugeMetricFamily("podshed_queued_pods", "Pods that wait for a pass.", len(self._queue))
         yield GaugeMetricFamily(
             "podshed_failing_watches", "Pod watches that fail.", self._pods.failing_watches

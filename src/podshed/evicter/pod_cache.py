@@ -1,11 +1,10 @@
 """The pods that the evicter has to do with. Its cost follows their number, not the size of the cluster."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
 
 from podshed.kube.client import Client
 from podshed.kube.informer import Informer
-from podshed.kube.objects import Pod, recency
+from podshed.kube.objects import Pod, PodKey, recency
 from podshed.kube.resources import PODS
 from podshed.marks.keys import LABELS
 from podshed.service.tasks import together
@@ -17,19 +16,6 @@ SELECTORS = [",".join([*(f"!{key}" for key in LABELS[:n]), label]) for n, label 
 def scopes(namespaces: Sequence[str]) -> Sequence[str | None]:
     """Where to list and watch: in each namespace that is served, or once in all."""
     return namespaces or [None]
-
-
-class PodKey(NamedTuple):
-    namespace: str
-    name: str
-    uid: str
-
-    @classmethod
-    def of(cls, pod: Pod) -> "PodKey":
-        return cls(pod.metadata.namespace, pod.metadata.name, pod.metadata.uid)
-
-    def __str__(self) -> str:
-        return f"{self.namespace}/{self.name}"
 
 
 class PodCache:
@@ -46,26 +32,29 @@ class PodCache:
         self._written: dict[PodKey, Pod] = {}
         self._departed: dict[PodKey, Pod] = {}
 
-    def _all_informers(self) -> list[Informer[Pod]]:
+    @property
+    def informers(self) -> list[Informer[Pod]]:
         return [informer for informers in self._informers.values() for informer in informers]
 
     async def run(self) -> None:
-        await together(*(informer.run() for informer in self._all_informers()))
+        await together(*(informer.run() for informer in self.informers))
 
     @property
     def failing_watches(self) -> int:
-        return sum(informer.error is not None for informer in self._all_informers())
+        return sum(informer.error is not None for informer in self.informers)
 
     def all(self) -> list[Pod]:
-        return [pod for informer in self._all_informers() for pod in informer.objects.values()]
+        return [pod for informer in self.informers for pod in informer.objects.values()]
 
-    def _watched(self, key: PodKey) -> list[Pod]:
+    def watched(self, key: PodKey) -> Pod | None:
+        """Never a pod that has left its watch, which is reported with old content under a new version."""
         informers = self._informers.get(key.namespace) or self._informers.get(None, [])
-        return [informer.objects[key.uid] for informer in informers if key.uid in informer.objects]
+        copies = (informer.objects[key.uid] for informer in informers if key.uid in informer.objects)
+        return max(copies, key=recency, default=None)
 
     def _changed(self, pod: Pod) -> None:
         key = PodKey.of(pod)
-        if self._watched(key):
+        if self.watched(key):
             self._departed.pop(key, None)
         else:
             self._departed[key] = pod
@@ -80,8 +69,7 @@ class PodCache:
         A pod leaves a watch also by losing a label, and then has marks to tidy: only the server can tell.
         """
         written = self._written.pop(key, None)
-        if watched := self._watched(key):
-            newest = max(watched, key=recency)
+        if newest := self.watched(key):
             if written is None or recency(written) <= recency(newest):
                 return newest
             self._written[key] = written

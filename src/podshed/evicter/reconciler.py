@@ -8,7 +8,7 @@ import structlog
 from podshed.errors import PodshedError
 from podshed.evicter.deferred_sessions import DeferredSessions
 from podshed.evicter.keystones import Keystones
-from podshed.evicter.pod_cache import PodCache, PodKey
+from podshed.evicter.pod_cache import PodCache
 from podshed.evicter.witnesses import Witnesses
 from podshed.eviction.context import ReconcileContext
 from podshed.eviction.pod_evicter import PodEvicter
@@ -17,7 +17,7 @@ from podshed.kube.client import ApiError, Client
 from podshed.kube.denials import is_lasting, quote
 from podshed.kube.events import Events, reference
 from podshed.kube.leaderelection import Lease
-from podshed.kube.objects import Pod
+from podshed.kube.objects import Pod, PodKey
 from podshed.kube.resources import PODS
 from podshed.marks import keys
 from podshed.marks.pod import Marks, marks_patch, read_marks

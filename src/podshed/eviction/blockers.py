@@ -10,11 +10,13 @@ from podshed.inputs.times import parse_duration
 from podshed.kube.objects import Pod
 from podshed.marks import keys
 from podshed.marks.pod import Marks, read_marks
+from podshed.marks.witness import is_watched
 from podshed.policy.pause import Pause
 from podshed.policy.rules import Keep
 
 _SYSTEM_PRIORITY = 2_000_000_000
 _BORN_WITH = timedelta(seconds=5)
+_REPORT_PATIENCE = timedelta(seconds=10)
 _QUOTE_LENGTH = 300
 
 _KEPT_SORTS = {"bare": Cause.BARE, "job": Cause.JOB, "stateful": Cause.STATEFUL, "custom": Cause.CUSTOM}
@@ -91,6 +93,15 @@ def is_held(pod: Pod, marks: Marks, max_hold: timedelta, workload: Workload, now
 def is_in_use(pod: Pod, max_hold: timedelta, workload: Workload, now: datetime) -> bool:
     marks = read_marks(pod.metadata)
     return marks.active or is_held(pod, marks, max_hold, workload, now) is not None
+
+
+def awaits_report(pod: Pod, marks: Marks, due: Due, now: datetime) -> Blocked | None:
+    """Other evidence may end a session before its witness has said what changed."""
+    last_end = max((each.ended for each in marks.sessions.values() if each.ended), default=None)
+    if last_end is None or due.source == "keystone" or now >= last_end + _REPORT_PATIENCE:
+        return None
+    is_coming = any(is_watched(pod, each.container) for each in marks.sessions.values())
+    return Cause.WITNESS(last_end + _REPORT_PATIENCE) if is_coming else None
 
 
 def is_paused(pause: Pause | None, now: datetime) -> Blocked | None:

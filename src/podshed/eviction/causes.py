@@ -20,6 +20,7 @@ class Cause(Enum):
     LINGER = "linger", "", ""
     SESSION = "session", "", "waiting for its open sessions to end"
     UNRECORDED = "session", "", "a session has yet to be recorded"
+    WITNESS = "witness", "", "waiting a few seconds for its witness's report"
 
     STATIC = "kept", "Kept", "this is a static pod: evicting its mirror would stop nothing"
     CRITICAL = "kept", "Kept", "this pod is system-critical, and those are never evicted"

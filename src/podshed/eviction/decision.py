@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from podshed.eviction.availability import not_created, replacement_serves, way_out
-from podshed.eviction.blockers import is_held, is_in_use, why_kept
+from podshed.eviction.blockers import awaits_report, is_held, is_in_use, why_kept
 from podshed.eviction.causes import Blocked, Cause, after_colon
 from podshed.eviction.facts import (
     AWAITED_SLOT,
@@ -13,6 +13,7 @@ from podshed.eviction.facts import (
     DRY_RUN,
     EVICTION_SLOT,
     FIRST_SINCE,
+    RECORDED,
     SIBLINGS,
     SURGE_SLOT,
     Facts,
@@ -80,7 +81,8 @@ class _Decision:
         self.postponed_to = held.until if held else None
         if kept or now < due.at:
             return kept or Cause.LINGER(due.at)
-        return held or self.facts.pause or (Cause.DRY_RUN(reason=due.reason) if due.terms.dry_run else None)
+        dry_run = Cause.DRY_RUN(reason=due.reason) if due.terms.dry_run else None
+        return held or self.facts.pause or dry_run or awaits_report(pod, marks, due, now)
 
     def _shed_keystone(self, due: Due) -> Step:
         if self.facts.passed_brake:
@@ -208,6 +210,8 @@ class _Decision:
         # A recorder that was refused notes its session elsewhere, and then looks for this claim.
         if due.source != "keystone" and facts.pod.metadata.uid in facts[DEFERRED]:
             return self._wait(Cause.UNRECORDED(now + SHORTEST_POLL))
+        if not facts.failure:
+            facts[RECORDED]  # only under the claim is it certain that no session will follow
         if not facts.failure and now > facts.claimed_until - CLAIM / 2:  # it might lapse before the eviction
             return self.failed(
                 Failure(Cause.ERROR(request="the claim", error="a late answer"), after_claim=True)

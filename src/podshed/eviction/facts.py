@@ -31,6 +31,7 @@ CAN_RUN_TWICE = Question[bool]("reading its volume claims")
 HASH_SELECTING_SERVICE = Question[str | None]("listing Services")
 DRY_RUN = Question[Blocked | None]("the eviction")  # the refusal, if any
 DEFERRED = Question[frozenset[str]]("reading deferred sessions")  # the UIDs of their pods
+RECORDED = Question[None]("writing its record")  # answered once that is done, or has taken too long
 
 # Asking one of these joins a line. The answer is None while other pods are ahead.
 FIRST_SINCE = Question[datetime | None]("its workload's line")

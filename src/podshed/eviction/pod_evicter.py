@@ -45,12 +45,13 @@ class PodEvicter:
         keystones: KeystoneRules,
         paused: Callable[[datetime], Blocked | None],
         deferred_pods: Callable[[], Awaitable[frozenset[str]]],
+        record: Callable[[Any, str, str], Awaitable[None]],
         wake: Callable[[Any], None],
         clock: Clock = SYSTEM_CLOCK,
     ) -> None:
         self._client, self._lease, self._reporter, self._clock = client, lease, reporter, clock
         self._keystones, self._paused, self._deferred_pods = keystones, paused, deferred_pods
-        self._observer, self._turns = Observer(client, clock), Lines(wake)
+        self._record, self._observer, self._turns = record, Observer(client, clock), Lines(wake)
         self._paces = {ask.EVICTION_SLOT: Pace(wake), ask.SURGE_SLOT: Pace(wake)}
 
     def forget(self, key: Hashable) -> None:
@@ -160,6 +161,10 @@ class PodEvicter:
                 answer = await observer.hash_selecting_service(pod)
             case ask.DEFERRED:
                 answer = await self._deferred_pods()
+            case ask.RECORDED:
+                assert step.due
+                await self._record(key, step.due.reason, "forced" if facts[ask.DRY_RUN] else "")
+                answer = None
             case ask.DRY_RUN:
                 answer = await self._dry_run(pod, step.due.reason if step.due else "")
             case ask.FIRST_SINCE:

@@ -85,6 +85,12 @@ class ApiError(KubeError):
             (c.get("reason"), c.get("field")) == ("FieldValueTooLong", "metadata.annotations") for c in causes
         )
 
+    @property
+    def namespace_is_gone(self) -> bool:
+        """Or is going, so nothing can be created in it."""
+        is_going = any(c.get("reason") == "NamespaceTerminating" for c in self.details.get("causes") or ())
+        return is_going or (self.status == 404 and self.details.get("kind") == "namespaces")
+
 
 async def patiently(call: Callable[[], Awaitable[T]], patience: float = _PATIENCE_SECONDS) -> T:
     """Call again after each `Retry-After`. For a write, only if it is as right later as it is now."""

@@ -3,16 +3,27 @@
 import asyncio
 from collections.abc import Callable
 from contextlib import aclosing
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Protocol, TypeVar
 
 import structlog
 
 from podshed.kube.client import Client, KubeError
-from podshed.kube.objects import ConfigMap, Object
+from podshed.kube.objects import ConfigMap
 from podshed.kube.resources import CONFIG_MAPS, Resource, named
 from podshed.kube.watch import Changed, Interrupted, Listed, Removed, watch
 
-ObjectT = TypeVar("ObjectT", bound=Object)
+
+class _HasUid(Protocol):
+    @property
+    def uid(self) -> str: ...
+
+
+class _HasMetadata(Protocol):
+    @property
+    def metadata(self) -> _HasUid: ...
+
+
+ObjectT = TypeVar("ObjectT", bound=_HasMetadata)
 
 log = structlog.get_logger()
 

@@ -1,7 +1,7 @@
 """The fields that podshed reads from Kubernetes objects. All others are skipped while decoding."""
 
 from datetime import datetime
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import msgspec
 
@@ -31,6 +31,7 @@ class Metadata(Fields, frozen=True):
     labels: dict[str, str] = {}
     annotations: dict[str, str] = {}
     owner_references: tuple[Owner, ...] = ()
+    deletion_grace_period_seconds: int = 0
 
     @property
     def controller(self) -> Owner | None:
@@ -42,8 +43,17 @@ class Object(Fields, frozen=True):
 
 
 def recency(found: Object) -> tuple[int, str]:
-    """Orders the copies of one object that several watches hold. Resource versions are growing numbers."""
-    return len(found.metadata.resource_version), found.metadata.resource_version
+    """Orders the copies of one object that several watches hold."""
+    return _rank(found.metadata.resource_version)
+
+
+def is_older(version: str, than: str) -> bool:
+    return _rank(version) < _rank(than)
+
+
+def _rank(version: str) -> tuple[int, str]:
+    """Resource versions are growing numbers."""
+    return len(version), version
 
 
 class ConfigMap(Object, frozen=True):
@@ -174,3 +184,16 @@ class Pod(Object, frozen=True):
     @property
     def finished(self) -> bool:
         return self.status.phase in ("Succeeded", "Failed")
+
+
+class PodKey(NamedTuple):
+    namespace: str
+    name: str
+    uid: str
+
+    @classmethod
+    def of(cls, pod: Pod) -> "PodKey":
+        return cls(pod.metadata.namespace, pod.metadata.name, pod.metadata.uid)
+
+    def __str__(self) -> str:
+        return f"{self.namespace}/{self.name}"

@@ -192,8 +192,8 @@ def _difference(present: Mapping[str, str], wanted: Mapping[str, str | None]) ->
     return {key: value for key, value in wanted.items() if present.get(key) != value}
 
 
-def cleared(metadata: Metadata, now: datetime) -> Marks:
+def cleared(metadata: Metadata, now: datetime, reason: str = "") -> Marks:
     """No marks. Patching to these also gives a pod in a surge back to its ReplicaSet."""
     # The container's status still shows a keystone's exit, which would taint the pod again.
     has_keystone = keys.KEYSTONE_LABEL in metadata.labels
-    return Marks(State(metadata.uid, cleared=now if has_keystone else None), {})
+    return Marks(State(metadata.uid, cleared=now if has_keystone or reason else None, cleared_for=reason), {})

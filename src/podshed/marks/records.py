@@ -56,6 +56,11 @@ class Session(Record, frozen=True):
     def open(self) -> bool:
         return self.ended is None
 
+    @property
+    def ended_at_the_latest(self) -> bool:
+        """The kubelet is only ever asked afterwards."""
+        return self.end_is_bound or self.ended_by == "kubelet"
+
     def end(self, at: datetime, by: EndedBy, *, is_bound: bool = False) -> "Session":
         return msgspec.structs.replace(self, ended=max(at, self.started), ended_by=by, end_is_bound=is_bound)
 
@@ -155,6 +160,7 @@ class State(Record, frozen=True):
     first_due: Time | None = None
     keystone: KeystoneExit | None = None
     cleared: Time | None = None  # a keystone's exit before this no longer counts
+    cleared_for: str = ""
     blocked_by: str = ""  # the cause behind the words in `blocked`
     kubelet_error: str = ""  # why the end of open sessions can't be learnt from the node
     witness_error: str = ""  # why the last try at adding a witness failed

@@ -115,6 +115,7 @@ class Done(Edit):
 
 @dataclass(frozen=True)
 class Clear(Edit):
+    reason: str = ""
     sibling_in_use: str = ""  # its ReplicaSet might remove that pod, if it got this one back
 
     advice = (
@@ -132,14 +133,14 @@ class Clear(Edit):
         for sibling in await client.list(PODS, pod.metadata.namespace, into=Pod, labels=selector):
             marks = read_marks(sibling.metadata)
             if (marks.active or _is_held(marks, now)) and not sibling.metadata.deletion_timestamp:
-                return Clear(sibling.metadata.name)
+                return replace(self, sibling_in_use=sibling.metadata.name)
         return self
 
     def plan(self, pod: Pod, user: str, now: datetime) -> Plan:
         metadata = pod.metadata
         if not _has_marks(metadata):
             return Plan("has no marks")
-        marks, wanted, message = read_marks(metadata), cleared(metadata, now), "cleared"
+        marks, wanted, message = read_marks(metadata), cleared(metadata, now, self.reason), "cleared"
         _refuse_if_going(pod, marks, now)
         if self.sibling_in_use:
             wanted = wanted.with_state(surge=marks.state.surge, origin=marks.state.origin)

@@ -58,13 +58,13 @@ def _pod_name(text: str) -> str:
     return name
 
 
-def read_span(text: str) -> timedelta:
+def read_span(text: str, flag: str = "--for") -> timedelta:
     try:
-        span = parse_duration(text.strip(), "--for")
+        span = parse_duration(text.strip(), flag)
     except PodshedError as error:
         raise UsageError(str(error)) from error
     if span < timedelta(seconds=1):
-        raise UsageError("--for must be at least 1s")
+        raise UsageError(f"{flag} must be at least 1s")
     return span
 
 

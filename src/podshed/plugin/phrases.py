@@ -15,6 +15,9 @@ _ENDED_BY = {
     "container": "container's exit",
     "user": "`done`",
     "deadline": "maxSession",
+    "deletion": "pod's deletion",
+    "summary": "marks' summary",
+    "withdrawal": "mark withdrawn",
 }
 
 
@@ -101,8 +104,13 @@ def session_end(session: SessionReport) -> str:
     if session.ended is None:
         return "open"
     length = datetime.fromisoformat(session.ended) - datetime.fromisoformat(session.started)
-    how_long = "within" if session.end_is_bound else "after"
-    return f"{how_long} {roughly(length)} ({_ENDED_BY.get(session.ended_by or '', 'unknown')})"
+    return lasted(length, session.ended_by or "", is_bound=session.end_is_bound)
+
+
+def lasted(length: timedelta, ended_by: str, *, is_bound: bool) -> str:
+    if ended_by == "clear":
+        return f"not known (cleared after {roughly(length)})"
+    return f"{'within' if is_bound else 'after'} {roughly(length)} ({_ENDED_BY.get(ended_by, 'unknown')})"
 
 
 def brake(record: PauseReport, now: datetime) -> str:

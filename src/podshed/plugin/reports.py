@@ -9,10 +9,10 @@ import msgspec
 from podshed.inputs.times import format_time
 from podshed.keystone.finish_with import problems
 from podshed.kube.objects import Json, Pod
+from podshed.marks.changes import Changes, report_changes
 from podshed.marks.pod import Marks, read_marks
 from podshed.marks.records import Session, Summary
 from podshed.marks.witness import is_watched, why_unwatched
-from podshed.plugin.changes import Changes, report_changes
 from podshed.policy.pause import Pause
 from podshed.sessions.ends.evidence import open_sessions
 
@@ -187,7 +187,7 @@ def _report_session(session_id: str, session: Session) -> SessionReport:
         started=format_time(session.started),
         ended=format_time(session.ended) if session.ended else None,
         ended_by=session.ended_by,
-        end_is_bound=session.end_is_bound or session.ended_by == "kubelet",
+        end_is_bound=session.ended_at_the_latest,
     )
 
 

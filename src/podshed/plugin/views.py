@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from datetime import datetime
 
+from podshed.marks.changes import Changes
 from podshed.plugin import phrases
-from podshed.plugin.changes import Changes
 from podshed.plugin.reports import PauseReport, PodReport, State
 from podshed.plugin.terminal import Cell, Screen
 
@@ -118,10 +118,10 @@ def show_pod(screen: Screen, report: PodReport, now: datetime) -> None:
         screen.line(f"And {older.count} earlier, the first {first}, by {users}.{still_open}")
     for changes in report.changes:
         screen.line()
-        _show_changes(screen, changes, now)
+        show_changes(screen, changes, now)
 
 
-def _show_changes(screen: Screen, changes: Changes, now: datetime) -> None:
+def show_changes(screen: Screen, changes: Changes, now: datetime) -> None:
     if changes.as_of is None:
         screen.line(f"Changes in container {changes.container}: not known: {changes.not_known}.", "yellow")
         return

@@ -7,6 +7,9 @@ from pathlib import Path
 
 from aiohttp import web
 
+from podshed.history.pauses import PauseLogStore
+from podshed.history.store import RecordStore
+from podshed.history.webhook import HistoryWebhook
 from podshed.keystone.admission import finish_with, warn_of_mistakes
 from podshed.kube.client import Client
 from podshed.kube.config import load_config
@@ -70,6 +73,10 @@ async def run_recorder(settings: Settings) -> None:
         auth.add_webhook(app, "/sessions/strict", webhook(partial(admit, strict=True)))
         auth.add_webhook(app, "/finish-with", webhook(finish_with))
         auth.add_webhook(app, "/mistakes", webhook(warn_of_mistakes))
+        history = HistoryWebhook(
+            client, RecordStore(client), PauseLogStore(client, events, settings.namespace)
+        )
+        auth.add_webhook(app, "/history", webhook(history.admit))
         app.router.add_post("/audit", intake.handle)
         listening = asyncio.Event()
 

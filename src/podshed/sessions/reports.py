@@ -9,6 +9,7 @@ from podshed.kube.pod_log import log_about
 from podshed.kube.resources import PODS
 from podshed.marks.pod import Marks
 from podshed.marks.records import Session
+from podshed.sessions.last_entries import LAST_ENTRIES
 
 _NAME_LENGTH = 250  # leaves room in an Event for the rule that is quoted
 
@@ -25,6 +26,7 @@ def report_sessions(events: Events, pod: Metadata, before: Marks, after: Marks) 
         if earlier is None:
             _log("session started", pod, key, session)
             _STARTED.labels(session.kind, session.action).inc()
+            LAST_ENTRIES.note(pod.namespace)
             events.emit(
                 pod.namespace,
                 about,
@@ -56,6 +58,7 @@ def report_pod_gone(pod: Metadata, marks: Marks) -> None:
 
 
 def report_unrecorded(events: Events, pod: Metadata, session: Session, cause: str, *, deferred: bool) -> None:
+    LAST_ENTRIES.note(pod.namespace)
     outlook = "It keeps trying, and won't evict the pod meanwhile" if deferred else "It won't try again"
     opened = f"{session.who[:_NAME_LENGTH]} opened a session ({_what(session)})"
     message = f"{opened}, but podshed can't mark the pod. {outlook}. The cause: {cause}"

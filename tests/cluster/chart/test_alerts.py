@@ -5,7 +5,7 @@ import json
 import pytest
 import yaml
 
-from tests.cluster.chart.rendering import CHART
+from tests.cluster.chart.rendering import CHART, render
 from tests.cluster.harness import run
 
 ALERTS = CHART / "alerts.yaml"
@@ -34,6 +34,10 @@ HEALTHY = {
     'podshed_overdue_seconds{cause="hold"}': "0+60x120",
     "podshed_keystone_braked_total": ONCE,
     "podshed_deferred_sessions": "0 1 1 0+0x117",
+    'podshed_record_writes_total{result="ok"}': RISING,
+    'podshed_record_writes_total{result="failed"}': ONCE,
+    'podshed_notifications_total{receiver="chat",result="sent"}': RISING,
+    'podshed_receiver_failing{receiver="chat"}': "0 1 1 0+0x117",
     FAILED_OPEN.format("other.example"): RISING,
 }
 # A series, its values, a minute at which it is too early to alert, and one at which it is time.
@@ -54,10 +58,19 @@ TROUBLE = {
     "PodshedKeystoneBlocked": ('podshed_blocked_pods{source="keystone",cause="budget"}', steady(1), 0, 2),
     "PodshedKeystoneKeepsFailing": ("podshed_keystone_braked_total", RISING, 1, 5),
     "PodshedFinishWithMissed": ("podshed_finish_with_missed_total", ONCE, 1, 3),
+    "PodshedRecordsNotWritten": ('podshed_record_writes_total{result="failed"}', RISING, 8, 13),
+    "PodshedEvictedWithoutRecord": ("podshed_unrecorded_evictions_total", ONCE, 1, 3),
+    "PodshedReceiverFailing": ('podshed_receiver_failing{receiver="chat"}', steady(1), 10, 17),
+    "PodshedNotificationsDropped": (
+        'podshed_notifications_total{receiver="chat",result="dropped"}',
+        ONCE,
+        1,
+        3,
+    ),
 }
 
 
-def evaluate(folder, series, firing_at):
+def evaluate(folder, series, firing_at, rules=ALERTS):
     expectations = [
         {
             "expr": 'count by (alertname) (ALERTS{alertstate="firing"})',
@@ -68,7 +81,7 @@ def evaluate(folder, series, firing_at):
     ]
     inputs = [{"series": name, "values": values} for name, values in series.items()]
     test = {"interval": "1m", "input_series": inputs, "promql_expr_test": expectations}
-    (folder / "test.json").write_text(json.dumps({"rule_files": [str(ALERTS)], "tests": [test]}))
+    (folder / "test.json").write_text(json.dumps({"rule_files": [str(rules)], "tests": [test]}))
     return run("promtool", "test", "rules", folder / "test.json").stdout
 
 
@@ -89,3 +102,16 @@ def test_an_alert_fires_alone_and_only_once_its_trouble_has_lasted(rule, tmp_pat
 def test_the_alert_for_missed_execs_ends_and_fires_again_at_the_next(tmp_path):
     series = HEALTHY | {FAILED_OPEN.format("system.sessions.podshed.dev"): "_ 1+0x40 2+0x70"}
     assert "SUCCESS" in evaluate(tmp_path, series, {30: [], 45: ["PodshedWebhookMissed"], 70: []})
+
+
+@pytest.mark.parametrize(
+    ("namespace", "fires"), [("prod-eu", True), ("pay1", True), ("pay12", False), ("preprod-eu", False)]
+)
+def test_the_first_entry_into_a_chosen_namespace_raises_an_alert_for_ten_minutes(tmp_path, namespace, fires):
+    monitoring = {"alerts": True, "enteredNamespaces": ["prod-*", "pay?"]}
+    rules = tmp_path / "rules.json"
+    rules.write_text(json.dumps(render({"monitoring": monitoring})["PrometheusRule", "podshed"]["spec"]))
+    # Its recorder is replaced a minute later.
+    entered = {f'podshed_last_entry_timestamp_seconds{{pod_namespace="{namespace}"}}': "_ _ _ 170 stale"}
+    during = ["PodshedPodEntered"] * fires
+    assert "SUCCESS" in evaluate(tmp_path, HEALTHY | entered, {2: [], 3: during, 11: during, 14: []}, rules)

@@ -7,6 +7,7 @@ import pytest
 
 from tests.cluster.eviction.steps import assert_four_leave_at_40_a_minute, in_time, name, pending, taint
 from tests.cluster.harness import Cluster, annotations, build, labels, run, sessions, wait_until
+from tests.cluster.plugin.driving import plugin_json
 
 RECORDER = "system:serviceaccount:podshed:podshed-recorder"
 HASH = "pod-template-hash"
@@ -55,9 +56,13 @@ def uninstall_during_a_surge(cluster):
     with ending_a_surge(cluster):
         run("helm", "uninstall", "podshed", "--namespace=podshed")
     kinds = "validatingwebhookconfigurations,mutatingwebhookconfigurations,clusterroles,clusterrolebindings"
-    assert cluster.list(kinds, "app.kubernetes.io/name=podshed") == []
+    assert [name(each) for each in cluster.list(kinds, "app.kubernetes.io/name=podshed")] == [
+        "podshed-history"
+    ]
     bindings = cluster.list("validatingadmissionpolicybindings", "app.kubernetes.io/name=podshed")
-    assert {binding["metadata"]["name"] for binding in bindings} <= {"podshed-actions-requester"}
+    assert {name(each) for each in bindings} - {"podshed-actions-requester"} == {"podshed-records"}
+    [record] = plugin_json(cluster, "history")["records"]
+    assert (record["pod"]["workload"], record["users"]) == ("Deployment/web", ["admin"])
 
 
 def leave_four_overdue(cluster):

@@ -15,6 +15,7 @@ from podshed.policy.rules import Policy
 from tests.cluster.chart.rendering import CHART, objects, render, template
 from tests.cluster.harness import run
 
+CHAT = {"secretName": "chat", "format": "slack"}
 EVERYTHING = {
     "strict": True,
     "namespaces": ["shop", "123"],
@@ -22,6 +23,7 @@ EVERYTHING = {
     "functions": {"enabled": True},
     "argocd": {"enabled": True},
     "audit": {"secretName": "tokens"},
+    "notify": [CHAT],
     "certManager": {"enabled": True},
     "networkPolicy": {"enabled": True, "from": [{"ipBlock": {"cidr": "10.0.0.0/24"}}]},
     "monitoring": {"serviceMonitor": True, "alerts": True, "labels": {"release": "prometheus"}},
@@ -122,6 +124,15 @@ def test_a_policy_that_the_processes_would_refuse_is_refused_by_the_chart(policy
         ({"recorder": {"port": 443}}, [], "port"),
         ({"recorder": {"port": 8080}}, [], "recorder.port and recorder.metricsPort are both 8080"),
         ({"networkPolicy": {"enabled": True}}, [], "networkPolicy.from is empty"),
+        ({"history": {"keepFor": "a month"}}, [], "keepFor"),
+        ({"history": {"keepFor": "3651d"}}, [], "history.keepFor: 3651d is longer"),
+        ({"history": {"maxRecords": 0}}, [], "maxRecords"),
+        ({"notify": [CHAT | {"format": "teams"}]}, [], "format"),
+        ({"notify": [CHAT | {"events": ["exec"]}]}, [], "events"),
+        ({"notify": [CHAT | {"url": "https://chat.example"}]}, [], "url"),
+        ({"notify": [CHAT, CHAT | {"format": "cloudevents"}]}, [], "Secret chat must have the same format"),
+        ({"notify": [CHAT], "history": {"enabled": False}}, [], "notify needs history.enabled"),
+        ({"monitoring": {"enteredNamespaces": ["prod"]}}, [], "needs monitoring.alerts"),
         ({}, ["--set=image.repository="], "set image.repository"),
     ],
 )
@@ -142,7 +153,25 @@ def test_other_bad_values_are_refused_by_name(values, flags, named):
 )
 def test_the_evicter_may_delete_pods_only_if_something_forces(policy, may_delete):
     rules = render({"policy": policy})["ClusterRole", "podshed-evicter-pods"]["rules"]
-    assert any("delete" in rule["verbs"] for rule in rules) == may_delete
+    assert (
+        any("delete" in rule["verbs"] for rule in rules if rule["resources"] != ["podrecords"]) == may_delete
+    )
+
+
+def test_with_the_history_off_nothing_of_it_is_installed_but_the_log_of_pauses():
+    text = template({"history": {"enabled": False}}).stdout
+    assert "podrecords" not in text
+    assert "history.podshed.dev" not in text
+    assert "PODSHED_HISTORY" not in text
+    assert "pauses.podshed.dev" in text
+
+
+def test_a_receivers_secret_is_mounted_in_the_evicter_alone_and_adds_no_right(plain):
+    notified = render({"notify": [CHAT, CHAT | {"events": ["left"]}], "history": {"maxRecords": 1_000_000}})
+    assert {key for key in plain if plain[key] != notified[key]} == {("Deployment", "podshed-evicter")}
+    secrets = [each["secret"] for each in pod_of(notified, "evicter")["spec"]["volumes"] if "secret" in each]
+    assert secrets == [{"secretName": "chat", "optional": True}]
+    assert variables_of(notified, "evicter")["PODSHED_HISTORY_MAX_RECORDS"] == "1000000"
 
 
 def test_with_namespaces_no_cluster_wide_binding_gives_a_right_over_pods():
@@ -189,7 +218,8 @@ def test_no_webhook_has_a_namespace_selector_for_aks_to_disagree_with(plain, ful
         hook["name"] for hook in webhooks_of(plain) + webhooks_of(full) if "namespaceSelector" in hook
     ]
     scope = {"name": "in-scope", "expression": 'request.namespace in ["shop","123"]'}
-    assert all(scope in webhook["matchConditions"] for webhook in webhooks_of(full))
+    unconfined = [hook["name"] for hook in webhooks_of(full) if scope not in hook["matchConditions"]]
+    assert unconfined == ["pauses.podshed.dev"]  # it is for one ConfigMap, in podshed's own namespace
 
 
 def test_values_that_the_first_release_lacked_need_not_be_given(tmp_path):
@@ -197,8 +227,11 @@ def test_values_that_the_first_release_lacked_need_not_be_given(tmp_path):
     chart = shutil.copytree(CHART, tmp_path / "chart")
     defaults = yaml.safe_load((chart / "values.yaml").read_text())
     del defaults["hostNetwork"], defaults["recorder"]["port"], defaults["recorder"]["metricsPort"]
+    del defaults["history"], defaults["notify"], defaults["argocd"]["hubSecretName"]
+    del defaults["monitoring"]["dashboard"], defaults["monitoring"]["enteredNamespaces"]
     (chart / "values.yaml").write_text(json.dumps(defaults))
     assert template(EVERYTHING, chart=chart).stdout == template(EVERYTHING).stdout
+    assert template(chart=chart).stdout == template().stdout
 
 
 def test_a_recorder_that_stops_answering_is_unready_within_seven_seconds(plain):
@@ -260,7 +293,10 @@ def test_with_cert_manager_the_recorder_reads_files_and_may_write_no_secret_or_w
     rules = (
         full["Role", "podshed-recorder"]["rules"] + full["ClusterRole", "podshed-recorder-webhooks"]["rules"]
     )
-    assert [rule["resourceNames"] for rule in rules if "patch" in rule["verbs"]] == [["podshed-deferred"]]
+    assert [rule["resourceNames"] for rule in rules if "patch" in rule["verbs"]] == [
+        ["podshed-deferred"],
+        ["podshed-pauses"],
+    ]
     assert not [rule for rule in rules if "secrets" in rule["resources"]]
 
 

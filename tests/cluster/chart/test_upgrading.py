@@ -9,6 +9,7 @@ from devtools.layout import CHECKOUT
 from tests.cluster.actions.support import action, config_map, create, opt_in, pod_of, wait_for
 from tests.cluster.eviction.steps import name, set_ready, start_surge, state, stay, taint, wait_blocked
 from tests.cluster.harness import build, run, sessions, wait_until
+from tests.cluster.history.steps import record_of, story
 
 FIRST_RELEASE = "93aafde"
 PLUGIN = ["kubectl", "podshed"]
@@ -37,6 +38,9 @@ def test_a_session_a_hold_a_surge_and_an_action_all_finish_after_an_upgrade(
     old_image = image.build_earlier(first_release / "src")
     with installation.reinstalled_afterwards():
         run("helm", "uninstall", "podshed", "--namespace=podshed")
+        kept = "crd/podrecords.podshed.dev", "clusterrole/podshed-history"
+        installation.kubectl("delete", *kept, "validatingadmissionpolicybinding/podshed-records")
+        installation.kubectl("delete", "validatingadmissionpolicy/podshed-records")
         installation.wait_for_namespace_to_go()
         values = f"--values={first_release / 'devtools/values.yaml'}"
         release.helm_upgrade(first_release / "charts/podshed", "--install", values, *image_flags(old_image))
@@ -48,16 +52,16 @@ def test_a_session_a_hold_a_surge_and_an_action_all_finish_after_an_upgrade(
             surge(cluster.new_namespace()),
             running_action(cluster.new_namespace(), old_image),
         ]
-        for story in stories:
-            next(story)
+        for each in stories:
+            next(each)
 
         release.helm_upgrade(installation.chart, "--reuse-values", *image_flags(installation.image))
         release.wait_until_working()
         assert images_in_use(installation) == {installation.image}
         assert "ephemeralcontainers" not in str(installation.get("clusterrole", "podshed-evicter-pods"))
 
-        for story in stories:
-            next(story, None)
+        for each in stories:
+            next(each, None)
 
 
 # Each of these yields once, for the upgrade.
@@ -73,6 +77,7 @@ def session(cluster):
         assert sessions(cluster.current(pod)) == recorded != {}
     cluster.wait_evicted(pod)
     cluster.ready_pods("web", other_than=[pod])
+    assert [each["id"] for each in record_of(cluster, pod, fate="evicted")["sessions"]] == [*recorded]
 
 
 def hold(cluster, first_release):
@@ -90,6 +95,12 @@ def hold(cluster, first_release):
         assert "held by admin; goes in" in run(*plugin, "status", *where).stdout
     run(*PLUGIN, "release", *where)
     cluster.wait_evicted(pod)
+    assert story(record_of(cluster, pod, fate="evicted")) == [
+        ("tainted", "", "unknown"),
+        ("held", "admin", "unverified"),
+        ("released", "admin", "admission"),
+        ("evicted", "", "podshed"),
+    ]
 
 
 def surge(cluster):

@@ -9,7 +9,7 @@ from devtools.layout import CHECKOUT
 from tests.cluster.harness import run
 
 LAST_WORDS = {
-    "sessions": "As it is in Git",
+    "sessions": "evicted: entered by admin",
     "keystone": "report-now",
     "functions": "tagged latest",
     "render": "team: checkout",

@@ -4,12 +4,13 @@ import asyncio
 from datetime import timedelta
 from types import SimpleNamespace
 
-from podshed.evicter.pod_cache import PodCache, PodKey
+from podshed.evicter.pod_cache import PodCache
 from podshed.evicter.reconciler import Reconciler
 from podshed.evicter.witnesses import Witnesses
 from podshed.kube.client import Client
 from podshed.kube.config import load_config
 from podshed.kube.events import Events
+from podshed.kube.objects import PodKey
 from podshed.policy.rules import Policy
 from podshed.sessions.ends.closer import SessionCloser
 from tests.cluster.eviction.steps import name, pending, taint

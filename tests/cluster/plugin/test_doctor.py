@@ -8,7 +8,7 @@ def results(found):
 
 def test_what_the_user_may_not_see_is_reported_as_not_checked(cluster, podshed):
     done = plugin(cluster, "doctor", user="nobody")
-    assert done.stdout.splitlines()[-1] == "15 not checked. Ask for the ClusterRole podshed-doctor."
+    assert done.stdout.splitlines()[-1] == "16 not checked. Ask for the ClusterRole podshed-doctor."
     assert "you may not get validatingwebhookconfigurations" in done.stdout
 
 

@@ -11,7 +11,8 @@ from podshed.marks.pod import Hold
 from podshed.marks.records import KeystoneExit
 from podshed.policy.rules import Policy
 from tests.unit.eviction.scenes import TAINTED, outcome, replica, step
-from tests.unit.pods import NOON, UID, at, marks, pod, session
+from tests.unit.pods import NOON, UID, at, ended, marks, pod, session
+from tests.unit.witnessed import KILLED, RUNNING, exited, report, witnessed
 
 KARPENTER, AUTOSCALER = "karpenter.sh/do-not-disrupt", "cluster-autoscaler.kubernetes.io/safe-to-evict"
 HONOURING = Policy(keep=frozenset({"safe-to-evict"}))
@@ -86,3 +87,12 @@ def test_a_keystone_waits_for_no_session_and_no_linger_and_no_kind_is_kept():
         taint_seen=NOON, keystone=KeystoneExit("guard", 1, NOON)
     )
     assert outcome(step(marks=exited, workload=Workload("bare"), passed_brake=True)) == "evict"
+
+
+@pytest.mark.parametrize(
+    ("witness", "seconds", "expected"),
+    [(RUNNING, 9, Cause.WITNESS), (RUNNING, 10, None), (KILLED, 1, None), (exited(report()), 1, None)],
+)
+def test_a_due_pod_waits_up_to_ten_seconds_for_its_witnesss_report(witness, seconds, expected):
+    scene = {"me": witnessed(witness), "marks": marks(ended(NOON)), "policy": Policy(linger=timedelta())}
+    assert outcome(step(replica(), now=at(seconds=seconds), **scene)) == (expected or "evict")

@@ -4,7 +4,7 @@
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 {{ include "podshed.metadata" (list . "resourceactions.podshed.dev") }}
-  annotations: {{- include "podshed.actions.keep" . | nindent 4 }}
+  annotations: {{- include "podshed.keep" . | nindent 4 }}
 spec:
   group: podshed.dev
   scope: Namespaced

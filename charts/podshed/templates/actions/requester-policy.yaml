@@ -4,7 +4,7 @@
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 {{ include "podshed.metadata" (list . "podshed-actions-requester") }}
-  annotations: {{- include "podshed.actions.keep" . | nindent 4 }}
+  annotations: {{- include "podshed.keep" . | nindent 4 }}
 spec:
   failurePolicy: Fail
   matchConstraints:
@@ -22,7 +22,7 @@ spec:
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
 {{ include "podshed.metadata" (list . "podshed-actions-requester") }}
-  annotations: {{- include "podshed.actions.keep" . | nindent 4 }}
+  annotations: {{- include "podshed.keep" . | nindent 4 }}
 spec:
   policyName: podshed-actions-requester
   validationActions: [Deny]

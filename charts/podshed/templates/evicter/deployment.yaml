@@ -8,8 +8,9 @@ PODSHED_VERIFY_KUBELETS: {{ quote .Values.evicter.verifyKubelets }}
 {{- $witness := include "podshed.witness" . | fromYaml }}
 {{- $witnessEnv := dict "PODSHED_WITNESS_IMAGE" $witness.image "PODSHED_WITNESS_NOTICE" $witness.notice
   "PODSHED_WITNESS_SCRIPT" (include "podshed.witness.script" .) }}
-{{- include "podshed.deployment" (dict "root" . "component" "evicter"
-  "env" (merge ($witness.enabled | ternary $witnessEnv dict) $env)) }}
+{{- $history := include "podshed.history.evicter" . | fromYaml }}
+{{- include "podshed.deployment" (dict "root" . "component" "evicter" "volumes" $history.volumes
+  "volumeMounts" $history.volumeMounts "env" (merge ($witness.enabled | ternary $witnessEnv dict) $history.env $env)) }}
 {{- /* Whatever applies the output of `helm template` would run this Job at once, so it is left out there. */}}
 {{- if include "podshed.live" . }}
 ---

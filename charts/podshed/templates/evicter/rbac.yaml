@@ -11,6 +11,11 @@
   resources: [pods/ephemeralcontainers]
   verbs: [patch]
 {{- end }}
+{{- if (include "podshed.history" . | fromYaml).enabled }}
+- apiGroups: [podshed.dev]
+  resources: [podrecords]
+  verbs: [get, list, watch, create, update, delete]
+{{- end }}
 - apiGroups: [""]
   resources: [pods/eviction, events]
   verbs: [create]
@@ -37,6 +42,10 @@
   resources: [configmaps]
   resourceNames: [podshed-deferred]
   verbs: [patch]
+- apiGroups: [""]
+  resources: [configmaps]
+  resourceNames: [podshed-pauses]
+  verbs: [get, patch]
 # A server-side apply names the object that it creates, so `create` can be confined too.
 - apiGroups: [""]
   resources: [configmaps]

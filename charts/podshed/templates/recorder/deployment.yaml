@@ -16,6 +16,11 @@
   {{- $_ := set $env "PODSHED_ARGOCD_NAMESPACE" .Values.argocd.namespace }}
   {{- $_ := set $env "PODSHED_ARGOCD_SELECTOR" .Values.argocd.selector }}
   {{- $_ := set $env "PODSHED_ARGOCD_USERS" (join "," .Values.argocd.users) }}
+  {{- with .Values.argocd.hubSecretName }}
+    {{- $_ := set $env "PODSHED_ARGOCD_KUBECONFIG" "/etc/podshed/argocd-hub/kubeconfig" }}
+    {{- $volumes = append $volumes (dict "name" "argocd-hub" "secret" (dict "secretName" . "optional" true)) }}
+    {{- $mounts = append $mounts (dict "name" "argocd-hub" "mountPath" (dir $env.PODSHED_ARGOCD_KUBECONFIG)) }}
+  {{- end }}
 {{- end }}
 {{- with .Values.audit.secretName }}
   {{- $_ := set $env "PODSHED_AUDIT_TOKEN_DIR" "/etc/podshed/audit-tokens" }}

@@ -5,6 +5,11 @@
 - apiGroups: [""]
   resources: [events]
   verbs: [create]
+{{- if (include "podshed.history" . | fromYaml).enabled }}
+- apiGroups: [podshed.dev]
+  resources: [podrecords]
+  verbs: [get, create, update]
+{{- end }}
 {{- end }}
 
 {{- define "podshed.recorder.homeRules" }}
@@ -16,6 +21,10 @@
   resources: [configmaps]
   resourceNames: [podshed-deferred]
   verbs: [patch]
+- apiGroups: [""]
+  resources: [configmaps]
+  resourceNames: [podshed-pauses]
+  verbs: [get, patch]
 - apiGroups: [""]
   resources: [events]
   verbs: [create]
@@ -49,7 +58,7 @@
   "rules" (include "podshed.recorder.homeRules" .) "namespaces" (list .Release.Namespace)) }}
 {{- include "podshed.grant" (dict "root" . "account" "podshed-recorder" "name" "podshed-recorder-webhooks"
   "rules" (include "podshed.recorder.webhookRules" .)) }}
-{{- if .Values.argocd.enabled }}
+{{- if and .Values.argocd.enabled (not .Values.argocd.hubSecretName) }}
 {{- include "podshed.grant" (dict "root" . "account" "podshed-recorder" "name" "podshed-recorder-argocd"
   "rules" (include "podshed.recorder.argocdRules" .) "namespaces" (list .Values.argocd.namespace)) }}
 {{- end }}

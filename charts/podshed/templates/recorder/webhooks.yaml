@@ -118,6 +118,7 @@ webhooks:
         scope: "*"
       - {apiGroups: [batch], apiVersions: [v1], operations: [CREATE, UPDATE], resources: [jobs, cronjobs], scope: "*"}
     {{- include "podshed.matchConditions" (list . (include "podshed.mistakeConditions" .)) | nindent 4 }}
+  {{- include "podshed.history.webhooks" (list . $key) | trim | nindent 2 }}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration

@@ -8,7 +8,7 @@ from collections.abc import Awaitable, Callable, Mapping
 import msgspec
 
 from podshed.kube.client import ApiError, Client, KubeError
-from podshed.plugin.doctor import components, kubelets, marks, recorder, rights, witness
+from podshed.plugin.doctor import components, history, kubelets, marks, recorder, rights, witness
 from podshed.plugin.doctor.findings import Finding, Result
 from podshed.plugin.doctor.installation import Installation
 from podshed.plugin.home import find_home
@@ -27,6 +27,7 @@ CHECKS: dict[str, Callable[[Installation], Awaitable[Finding]]] = {
     "pause": components.check_pause,
     "kubelets": kubelets.check_kubelets,
     "witness": witness.check_witness,
+    "history": history.check_history,
     "audit-feed": recorder.check_audit_feed,
     "admission-policies": rights.check_guards,
     "nodes-proxy": rights.check_node_proxy,

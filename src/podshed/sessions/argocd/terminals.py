@@ -3,13 +3,19 @@
 Every replica reads every line, because any of them may be the one that records the session.
 """
 
+import asyncio
 from collections.abc import Collection
+from contextlib import nullcontext
 from dataclasses import dataclass
 from datetime import timedelta
+from pathlib import Path
 
+import structlog
 from cachetools import FIFOCache
 
+from podshed.errors import PodshedError
 from podshed.kube.client import Client
+from podshed.kube.config import load_config
 from podshed.kube.workqueue import WorkQueue
 from podshed.marks.argocd import default_accounts
 from podshed.service.tasks import together
@@ -21,6 +27,9 @@ from podshed.sessions.writer import MarkWriter
 # A session that admission missed may come from a cloud's audit log long after its line.
 _LOOK_BACK = timedelta(hours=1)
 _MAX_TERMINALS = 2000
+_HUB_RETRY_SECONDS = 15
+
+log = structlog.get_logger()
 
 
 @dataclass(frozen=True)
@@ -28,6 +37,17 @@ class ArgoCD:
     namespace: str
     selector: str
     accounts: Collection[str] = ()
+    kubeconfig: Path | None = None  # of the cluster where it runs, if that is another
+
+
+async def _hub(kubeconfig: Path) -> Client:
+    """Sessions are recorded meanwhile, without the names."""
+    while True:
+        try:
+            return Client(load_config(kubeconfig))
+        except PodshedError as error:
+            log.warning("can't read the kubeconfig of Argo CD's cluster", error=str(error))
+        await asyncio.sleep(_HUB_RETRY_SECONDS)
 
 
 class Terminals:
@@ -38,10 +58,17 @@ class Terminals:
         self._accounts = argocd.accounts or default_accounts(argocd.namespace)
         self._recent = FIFOCache[Terminal, None](_MAX_TERMINALS)
         self._queue = WorkQueue(self._attribute, workers=2)
-        self._logs = ServerLogs(client, argocd.namespace, argocd.selector, _LOOK_BACK, self._read)
+        self._client = client
 
     async def run(self) -> None:
-        await together(self._logs.run(), self._queue.run())
+        await together(self._follow_logs(), self._queue.run())
+
+    async def _follow_logs(self) -> None:
+        argocd = self._argocd
+        async with (
+            await _hub(argocd.kubeconfig) if argocd.kubeconfig else nullcontext(self._client) as client
+        ):
+            await ServerLogs(client, argocd.namespace, argocd.selector, _LOOK_BACK, self._read).run()
 
     def notice_session(self, namespace: str, pod: str) -> None:
         """Call once the session is stored."""

@@ -28,10 +28,10 @@ def definitions():
     ]
 
 
-def settings(destination, more):
+def settings(destination, more, cluster):
     """Argo CD watches a few kinds in one namespace, so other tests cost it nothing."""
     watched = "[{apiGroups: ['', apps], kinds: [ConfigMap, Pod, Service, Deployment, ReplicaSet]}]"
-    here = {"name": "here", "server": "https://kubernetes.default.svc", "namespaces": destination}
+    here = {"name": "here", "server": "https://kubernetes.default.svc", "namespaces": destination} | cluster
     return [
         _object(
             "ConfigMap", "argocd-cm", data={"exec.enabled": "true", "resource.inclusions": watched, **more}

@@ -7,10 +7,13 @@ import socket
 import subprocess
 import tempfile
 import urllib.request
+from contextlib import asynccontextmanager
 from pathlib import Path
 from types import SimpleNamespace
 
-from tests.cluster.harness import NODE_IP, run, wait_until
+import aiohttp
+
+from tests.cluster.harness import NODE_IP, name_of, run, wait_until
 from tests.cluster.render.argocd import manifests
 from tests.cluster.render.argocd.manifests import REPO_SERVER, SERVER
 from tests.unit.render.apps import write
@@ -19,16 +22,27 @@ _PATIENCE = 240
 
 
 class ArgoCD:
-    """Runs in the namespace of `home`, and deploys to that of `destination`."""
+    """Runs in the namespace of `home`, and deploys to that of `destination`, by way of `cluster`."""
 
-    def __init__(self, home, destination, image, *, repo_server=None, projects=("default",), settings=None):
+    def __init__(
+        self,
+        home,
+        destination,
+        image,
+        *,
+        repo_server=None,
+        projects=("default",),
+        settings=None,
+        cluster=None,
+    ):
         self.home, self.destination = home, destination
         self._numbers = itertools.count()
         self._serve_git()
         home.kubectl("apply", "--server-side", "--filename=-", stdin=_listed(manifests.definitions()))
         home.kubectl("wait", "--for=condition=Established", "crd/appprojects.argoproj.io")
         self._create(
-            *manifests.settings(destination.namespace, settings or {}), *map(manifests.project, projects)
+            *manifests.settings(destination.namespace, settings or {}, cluster or {}),
+            *map(manifests.project, projects),
         )
         for place in (home, destination):
             binding = ["rolebinding", SERVER, "--clusterrole=cluster-admin", "--output=json"]
@@ -49,6 +63,29 @@ class ArgoCD:
         kubectl, listed = (where or self.home).kubectl, _listed(objects)
         kubectl("apply", "--filename=-", stdin=listed)
         self.destination.cleanup.callback(kubectl, "delete", "--filename=-", "--wait=false", stdin=listed)
+
+    def deploy(self, manifest):
+        """Returns the Application and its pod, once Argo CD knows that the one has the other."""
+        app = self.sync(
+            {"app/web.json": json.dumps(manifest)}, name=name_of(manifest), prune=True, selfHeal=True
+        )
+        [pod] = self.destination.ready_pods(name_of(manifest))
+        wait_until(lambda: name_of(pod) in json.dumps(self.api(f"applications/{app}/resource-tree")))
+        return app, pod
+
+    @asynccontextmanager
+    async def terminal(self, app, pod):
+        """The web terminal, once its shell has answered."""
+        query = {"pod": name_of(pod), "container": "main", "namespace": self.destination.namespace}
+        query |= {"appName": app, "appNamespace": self.home.namespace, "projectName": "default"}
+        async with (
+            aiohttp.ClientSession(cookies={"argocd.token": self.token}) as http,
+            http.ws_connect(f"{self.url}/terminal", params=query) as terminal,
+        ):
+            # What is typed while Argo CD still tries a shell that the image lacks is lost.
+            while "/ #" not in (await terminal.receive_json(timeout=90))["data"]:
+                pass
+            yield
 
     def _serve_git(self):
         cleanup = self.destination.cleanup

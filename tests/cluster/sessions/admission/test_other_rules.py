@@ -9,6 +9,7 @@ import pytest
 from devtools.layout import CHECKOUT
 from tests.cluster.eviction.steps import PLAIN, enter_at_the_last_moment, name, stay, taint, wait_blocked
 from tests.cluster.harness import build, labels, rules, sessions, wait_until
+from tests.cluster.history.steps import record_of
 from tests.cluster.plugin.driving import findings, plugin
 
 pytestmark = pytest.mark.usefixtures("podshed")
@@ -84,7 +85,9 @@ def test_the_session_is_reported_and_recorded_later_and_a_taint_spares_its_shell
 
 
 @pytest.mark.parametrize("code", [400, 403, 409, 429], ids=["kyverno", "gatekeeper", "conflict", "busy"])
-def test_a_webhooks_refusal_is_quoted_whatever_its_code_and_is_forgotten_with_the_pod(cluster, podshed, code):
+def test_a_webhooks_refusal_is_quoted_whatever_its_code_and_only_the_history_outlasts_the_pod(
+    cluster, podshed, code
+):
     [pod] = cluster.start(build.pod("web"))
     with team_webhook(cluster, pod, lambda _: denial(code)):
         assert cluster.exec(pod, "echo", "hunter2").stdout == "hunter2\n"
@@ -94,6 +97,8 @@ def test_a_webhooks_refusal_is_quoted_whatever_its_code_and_is_forgotten_with_th
         assert "hunter2" not in json.dumps(entry)
         cluster.kubectl("delete", "pod", name(pod))
         wait_until(lambda: not deferred(podshed, pod))
+    [session] = record_of(cluster, pod, fate="deleted")["sessions"]
+    assert (session["program"], session["deferred"], session["endedBy"]) == ("echo", True, "deletion")
 
 
 def test_a_session_is_deferred_in_time_while_another_webhook_hangs(cluster, podshed):

@@ -22,10 +22,14 @@ def _require(holds, invariant, words):
         raise Broken(invariant, words)
 
 
+def _sessions_on(pod):
+    return {key: text for key, text in pod.annotations.items() if key.startswith(SESSION_PREFIX)}
+
+
 class Invariants:
     def __init__(self, world):
         self._world, self._cluster, self._people = world, world.cluster, world.people
-        self._ready_before_surge = {}
+        self._ready_before_surge, self._recorded = {}, {}
 
     def _serves(self, pod):
         return pod.ready or (pod.was_ready and self._world.clock.now() < pod.changed + BLIP)
@@ -52,8 +56,13 @@ class Invariants:
             allowed = {HASH, COST} if is_undoing and not leaves else set()
             _require(foreign <= allowed, "dry run", f"{foreign} changed on {pod}")
 
+    def recording(self, pod):
+        if pod:
+            self._recorded[pod] = _sessions_on(pod)
+
     def evicting(self, pod):
         world, cluster = self._world, self._cluster
+        _require(self._recorded.get(pod) == _sessions_on(pod), "record", f"{pod} went before it was complete")
         _require(not world.policy.dry_run, "dry run", f"{pod} was evicted")
         _require(not world.is_paused, "pause", f"{pod} was evicted")
         is_left_over = pod.owner is None and not cluster.sets[pod.template_hash]
@@ -123,6 +132,7 @@ class Invariants:
         is_short = is_new or sum(each.ready for each in others) < cluster.replicas - 1
         return {
             "session": people.inside(pod),
+            "witness": any(not state.terminated for _, state in pod.witnesses.values()),
             "hold": people.holds(pod),
             "pause": world.is_paused,
             "dry-run": world.policy.dry_run,

@@ -48,7 +48,15 @@ class Leader:
         self._streak = self._clock.now(), 0
         silent, self._closer = _Silent(), SessionCloser(world.node, timedelta(seconds=35))
         self._evicter = PodEvicter(
-            self._api, silent, silent, None, self._paused, self._deferred, self._wake, self._clock
+            self._api,
+            silent,
+            silent,
+            None,
+            self._paused,
+            self._deferred,
+            self._record,
+            self._wake,
+            self._clock,
         )
         self.wake_all()
 
@@ -58,6 +66,10 @@ class Leader:
     async def _deferred(self):
         self._world.before_request()
         return frozenset(pod.name for pod in self._world.people.unrecorded)
+
+    async def _record(self, name, *_):
+        self._world.before_request()
+        self._world.invariants.recording(self._cluster.pods.get(name))
 
     def wake_all(self):
         for pod in list(self._cluster.pods.values()):

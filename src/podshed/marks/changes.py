@@ -1,4 +1,4 @@
-"""What a pod's witnesses have found, and what isn't known. The record is public, in `status -o json`."""
+"""What a pod's witnesses have found, and what isn't known. It is public, in `status` and PodRecords."""
 
 from datetime import timedelta
 
@@ -22,7 +22,7 @@ class Changes(msgspec.Struct, rename="camel", frozen=True):
     """A list is None if nobody could look. Unless `not_known` is None too, it may be incomplete."""
 
     container: str
-    not_known: str | None
+    not_known: str | None = None
     as_of: str | None = None
     files: tuple[str, ...] | None = None
     more_files: int = 0

@@ -1,0 +1,1 @@
+"""What outlives a pod: its PodRecord, the log of pauses, and notifications of both."""

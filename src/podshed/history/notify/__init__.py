@@ -1,0 +1,1 @@
+"""Telling receivers what has happened, at least once."""

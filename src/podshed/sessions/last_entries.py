@@ -1,0 +1,31 @@
+"""When somebody last entered each namespace. An alert on a counter would miss the first time."""
+
+import time
+from collections.abc import Iterator
+
+from cachetools import TTLCache
+from prometheus_client import REGISTRY
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.registry import Collector
+
+_NAMESPACES, _SECONDS = 1000, 3600
+
+
+class _LastEntries(Collector):
+    def __init__(self) -> None:
+        self._times = TTLCache[str, float](_NAMESPACES, _SECONDS)
+
+    def note(self, namespace: str) -> None:
+        self._times[namespace] = time.time()
+
+    def collect(self) -> Iterator[GaugeMetricFamily]:
+        # Prometheus gives `namespace` to the target.
+        words = "When this process last recorded a session in a namespace, if within the hour."
+        metric = GaugeMetricFamily("podshed_last_entry_timestamp_seconds", words, labels=["pod_namespace"])
+        for namespace, at in list(self._times.items()):
+            metric.add_metric([namespace], at)
+        yield metric
+
+
+LAST_ENTRIES = _LastEntries()
+REGISTRY.register(LAST_ENTRIES)
