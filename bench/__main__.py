@@ -25,6 +25,7 @@ NAMES = [
     "functions",
     "render",
     "actions",
+    "history",
     "scale",
 ]
 

@@ -48,16 +48,16 @@ def measure(scale: float) -> Iterator[Row]:
 
         assert not audit_feed.is_on(), "with an audit feed's policy, the log leaves the evicter's writes out"
         none = _fresh_evicter(installation, tainted=0, idle=idle)
-        _for_each(range(count), create)
+        for_each(range(count), create)
         unmarked = _fresh_evicter(installation, tainted=0, idle=idle)
         label = f"evicter with {count:,} unmarked pods against none"
         yield _ratio(f"{label}: memory", unmarked.peak_megabytes, none.peak_megabytes, "MB", 1.1)
         yield _ratio(f"{label}: idle CPU", unmarked.idle_millicores, none.idle_millicores, "millicores", 1.1)
 
-        _for_each(range(tenth), taint)
+        for_each(range(tenth), taint)
         _wait_until_reconciled(installation, tenth)
         few = _fresh_evicter(installation, tainted=tenth, idle=0)
-        _for_each(range(tenth, count), taint)
+        for_each(range(tenth, count), taint)
         _wait_until_reconciled(installation, count)
         busy_peak = process_of(installation.leader()).peak_megabytes()
         many = _fresh_evicter(installation, tainted=count, idle=idle)
@@ -76,7 +76,7 @@ def _ratio(measure: str, value: float, base: float, unit: str, limit: float) -> 
     return Row(measure, result, f"at most {limit} x", value / base <= limit)
 
 
-def _for_each(numbers: range, call: Callable[[Client, str], Awaitable[object]]) -> None:
+def for_each(numbers: range, call: Callable[[Client, str], Awaitable[object]]) -> None:
     names = (f"pod-{number}" for number in numbers)
 
     async def work(client: Client) -> None:

@@ -9,6 +9,7 @@ from pathlib import Path
 import msgspec
 import pytest
 
+from podshed.history.record import PodRecord, new_record
 from podshed.kube.objects import Metadata
 from podshed.marks.pod import marks_patch, read_marks
 from podshed.policy.parser import parse_policy
@@ -73,3 +74,16 @@ def test_a_shim_that_the_first_release_wrote_still_runs():
     done = subprocess.run([sys.executable, "-I", "-S", "-c", program, "run", "fn"], capture_output=True)
     assert done.returncode == 125
     assert b"can't reach the broker at /absent" in done.stderr
+
+
+@pytest.mark.parametrize(
+    "file", sorted(FIXTURES.glob("v*/podrecords.json")), ids=lambda file: file.parent.name
+)
+def test_recorded_pod_records_are_read_in_full_and_keep_their_names(file):
+    for stored in json.loads(file.read_text())["items"]:
+        record = msgspec.convert(stored, PodRecord)
+        assert contains(as_json(record), stored)
+        assert (
+            new_record(record.namespace, record.spec.pod.name, record.spec.pod.uid).metadata
+            == record.metadata
+        )

@@ -8,7 +8,6 @@ from functools import partial, reduce
 from typing import Any, TypeAlias
 
 import msgspec
-from msgspec.structs import replace
 from prometheus_client import Counter
 
 from podshed.evicter.pod_cache import PodCache
@@ -148,7 +147,7 @@ class History:
             nonlocal draft
             record = reduce(lambda so_far, update: update(so_far), batch, record)
             unsent = self._notifier.remaining(key.uid, key.namespace, record.progress.unsent)
-            draft = replace(record, progress=replace(record.progress, unsent=unsent))
+            draft = updates.with_outbox(record, unsent)
             return draft
 
         try:
@@ -216,4 +215,4 @@ class History:
 def _without_past(record: PodRecord) -> PodRecord:
     """Only the stored record knows whether a taint or a hold is news. These ids are the same without it."""
     unsent = tuple(each for each in record.progress.unsent if each.type in ("entered", "left", "evicted"))
-    return replace(record, progress=replace(record.progress, unsent=unsent))
+    return updates.with_outbox(record, unsent)

@@ -33,7 +33,9 @@ async def prune(
         last = clock.monotonic()
         for entry, limit in list(surplus(index, retention, clock.now())):
             try:
-                await store.delete(entry.key, entry.metadata.resource_version)
+                await store.delete(
+                    entry.metadata.namespace, entry.metadata.name, entry.metadata.resource_version
+                )
                 _PRUNED.labels(limit).inc()
             except KubeError as error:
                 if not (isinstance(error, ApiError) and error.status == 409):  # its pod is marked again

@@ -12,6 +12,7 @@ from podshed.service.tasks import together
 
 class _Metadata(Fields, frozen=True):
     namespace: str
+    name: str
     uid: str
     resource_version: str
 

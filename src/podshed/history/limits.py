@@ -12,12 +12,10 @@ from podshed.marks.changes import Changes
 
 T = TypeVar("T")
 
-MAX_UNSENT = 600
-MAX_REQUESTS = 8
-
 _KIB = 1024
 _SESSION_BYTES = 64 * _KIB  # twice what a pod's marks hold
 _EVENT_BYTES, _CHANGES_BYTES, _USER_BYTES, _IMAGE_BYTES = 24 * _KIB, 24 * _KIB, 8 * _KIB, 8 * _KIB
+_PENDING_BYTES = 32 * _KIB
 _MAX_CONTAINERS = 16
 
 
@@ -36,6 +34,11 @@ def trimmed(spec: RecordSpec, on_the_pod: Collection[str]) -> RecordSpec:
         events=events,
         omitted_events=spec.omitted_events + len(spec.events) - len(events),
     )
+
+
+def latest(pending: Sequence[T]) -> tuple[T, ...]:
+    """Of requests, or of an outbox."""
+    return _first(pending[::-1], _PENDING_BYTES)[::-1]
 
 
 def _session_sort(session: RecordedSession) -> Hashable:

@@ -8,7 +8,7 @@ import structlog
 from msgspec.structs import replace
 
 from podshed.errors import PodshedError
-from podshed.history.limits import MAX_REQUESTS
+from podshed.history.limits import latest
 from podshed.history.record import TEXT_LENGTH, Event, Unsent
 from podshed.history.store import past_conflicts
 from podshed.history.transitions import as_written, named
@@ -63,7 +63,7 @@ def observe(known: PauseLog, state: ConfigMap | None, at: datetime) -> PauseLog:
         return replace(known, version=version, pause=pause, requests=requests)
     event = replace(named(replace(event, at=at), known.requests), id=f"{event.type}.{version}")
     unsent = (*known.unsent, *([Unsent(event.id)] if event.type == "paused" else []))
-    return PauseLog((*known.events, event)[-_MAX_EVENTS:], version, pause, (), unsent[-_MAX_EVENTS:])
+    return PauseLog((*known.events, event)[-_MAX_EVENTS:], version, pause, (), latest(unsent))
 
 
 def announce(known: PauseLog, state: ConfigMap | None, request: Event) -> PauseLog:
@@ -71,7 +71,7 @@ def announce(known: PauseLog, state: ConfigMap | None, request: Event) -> PauseL
     version = state.metadata.resource_version if state else known.version
     if is_older(version, known.version):
         return known
-    return replace(known, version=version, requests=(*known.requests, request)[-MAX_REQUESTS:])
+    return replace(known, version=version, requests=latest((*known.requests, request)))
 
 
 class PauseLogStore:

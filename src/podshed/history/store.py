@@ -59,7 +59,7 @@ class RecordStore:
         wanted = change(stored or blank)
         if wanted.spec.is_empty and not wanted.progress.requests:
             if stored:
-                await self.delete(key, stored.metadata["resourceVersion"])
+                await self.delete(key.namespace, blank.metadata["name"], stored.metadata["resourceVersion"])
         elif stored is None:
             self._check()
             await client.create(POD_RECORDS, key.namespace, wanted, into=msgspec.Raw)
@@ -73,12 +73,9 @@ class RecordStore:
             _WRITES.labels("ok").inc()
         return wanted
 
-    async def delete(self, key: PodKey, version: str) -> None:
+    async def delete(self, namespace: str, name: str, version: str) -> None:
         self._check()
-        name = new_record(*key).metadata["name"]
-        await self._client.delete(
-            POD_RECORDS, key.namespace, name, preconditions={"resourceVersion": version}
-        )
+        await self._client.delete(POD_RECORDS, namespace, name, preconditions={"resourceVersion": version})
 
 
 def _without_version(record: PodRecord) -> PodRecord:

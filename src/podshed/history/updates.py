@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from msgspec.structs import replace
 
 from podshed.history import sessions
-from podshed.history.limits import MAX_REQUESTS, MAX_UNSENT, trimmed
+from podshed.history.limits import latest, trimmed
 from podshed.history.notify.notifications import GIVE_UP_AFTER, NOTIFIED
 from podshed.history.record import (
     TEXT_LENGTH,
@@ -65,7 +65,7 @@ def announce(record: PodRecord, pod: Pod, requests: Sequence[Event], at: datetim
         return record
     kept = [each for each in record.progress.requests if not (is_removal and each.type in REMOVALS)]
     every = (*(each for each in kept if each not in requests), *requests)
-    return replace(record, progress=replace(record.progress, requests=every[-MAX_REQUESTS:]))
+    return replace(record, progress=replace(record.progress, requests=latest(every)))
 
 
 def note(record: PodRecord, pod: Pod, event: Event) -> PodRecord:
@@ -95,6 +95,10 @@ def close(record: PodRecord, at: datetime) -> PodRecord:
     return _finished(
         record, replace(record, spec=spec, progress=replace(record.progress, requests=())), (), at
     )
+
+
+def with_outbox(record: PodRecord, unsent: Sequence[Unsent]) -> PodRecord:
+    return replace(record, progress=replace(record.progress, unsent=latest(unsent)))
 
 
 def _still_possible(requests: Sequence[Event], at: datetime, *, is_new_version: bool) -> Iterator[Event]:
@@ -186,11 +190,7 @@ def _finished(
     known = _notifiable(before.spec).keys() | {each.key for each in before.progress.unsent}
     news = sorted((at, key) for key, at in _notifiable(spec).items() if key not in known)
     unsent = (*after.progress.unsent, *(Unsent(key) for at, key in news if now - at < GIVE_UP_AFTER))
-    return replace(
-        after,
-        spec=trimmed(spec, {each.id for each in on_the_pod}),
-        progress=replace(after.progress, unsent=unsent[-MAX_UNSENT:]),
-    )
+    return with_outbox(replace(after, spec=trimmed(spec, {each.id for each in on_the_pod})), unsent)
 
 
 def _notifiable(spec: RecordSpec) -> dict[str, datetime]:

@@ -9,7 +9,7 @@ from podshed.errors import printable
 
 
 def say(line: str) -> None:
-    print(_encodable(printable(line), sys.stdout.encoding), flush=True)
+    print(encodable(line), flush=True)
 
 
 def warn(line: str) -> None:
@@ -18,8 +18,10 @@ def warn(line: str) -> None:
 
 def print_json(document: object, *, one_line: bool = False) -> None:
     """In ASCII, because JSON itself lets some control characters through that a terminal obeys."""
-    print(json.dumps(msgspec.to_builtins(document), indent=None if one_line else 2), flush=True)
+    text = json.dumps(msgspec.to_builtins(document))  # with an indent, it is many times slower
+    print(text if one_line else msgspec.json.format(text, indent=2), flush=True)
 
 
-def _encodable(text: str, encoding: str) -> str:
-    return text.encode(encoding, "backslashreplace").decode(encoding)
+def encodable(text: str) -> str:
+    """As standard output can safely show it."""
+    return printable(text).encode(sys.stdout.encoding, "backslashreplace").decode(sys.stdout.encoding)

@@ -5,10 +5,11 @@ import sys
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
-from podshed.errors import printable
+from podshed.plugin.output import encodable
 
 _GAP = 3
 _NARROWEST = 28  # a last column with less room moves to a line of its own
@@ -40,8 +41,11 @@ class Screen:
         self, rows: Sequence[Sequence[Cell]], at_least: Sequence[int] = (), indent: int = 0
     ) -> list[int]:
         """Print a table whose last column wraps. Returns the widths, for more rows to line up with."""
-        table = [[self._text(cell) for cell in row] for row in rows]
         widths = self.widths(rows, at_least)
+        if self._width is None and not self._console.is_terminal:  # rich takes seconds over a long table
+            print("\n".join(self._plain_line(row, widths, indent) for row in rows), flush=True)
+            return widths
+        table = [[self._text(cell) for cell in row] for row in rows]
         lines = [line for *leading, last in table for line in self._lay_out(leading, last, widths, indent)]
         for line in lines:
             line.rstrip()
@@ -51,7 +55,7 @@ class Screen:
     def widths(self, rows: Sequence[Sequence[Cell]], at_least: Sequence[int] = ()) -> list[int]:
         """Of every column but the last."""
         columns = list(zip(*rows, strict=True))[:-1]
-        widths = [max(self._text(cell).cell_len for cell in column) for column in columns]
+        widths = [max(self._text(cell).cell_len for cell in set(column)) for column in columns]
         return [max(pair) for pair in zip(widths, at_least or widths, strict=True)]
 
     def fits(self, rows: Sequence[Sequence[Cell]], at_least: Sequence[int] = ()) -> bool:
@@ -61,10 +65,16 @@ class Screen:
             self._width is None or sum(w + _GAP for w in self.widths(rows, at_least)) + needed <= self._width
         )
 
+    def _plain_line(self, row: Sequence[Cell], widths: list[int], indent: int) -> str:
+        *leading, last = (encodable(cell.text) for cell in row)
+        padded = (
+            text + " " * (width - cell_len(text) + _GAP) for text, width in zip(leading, widths, strict=True)
+        )
+        return f"{' ' * indent}{''.join(padded)}{last}".rstrip()
+
     def _text(self, cell: Cell) -> Text:
-        encoding = self._console.encoding
         text = Text()
-        text.append(printable(cell.text).encode(encoding, "backslashreplace").decode(encoding), cell.style)
+        text.append(encodable(cell.text), cell.style)
         if self._width and cell.limit and text.cell_len > cell.limit:
             text.truncate(cell.limit - 3, overflow="crop")
             text.append("...", cell.style)

@@ -12,7 +12,7 @@ from tests.unit.pods import NOON, at
 
 def entry(name="web", namespace="shop", days=1, sessions=1, **progress):
     spec = {"pod": {"name": name, "uid": name}, "sessionCount": sessions, "closed": days and at(days=-days)}
-    metadata = {"namespace": namespace, "uid": name, "resourceVersion": "1"}
+    metadata = {"namespace": namespace, "name": name, "uid": name, "resourceVersion": "1"}
     return msgspec.convert({"metadata": metadata, "spec": spec, "progress": progress}, Entry)
 
 

@@ -27,7 +27,7 @@
   rules:
     - {apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [pods, pods/status], scope: "*"}
     - {apiGroups: [""], apiVersions: [v1], operations: [DELETE], resources: [pods], scope: "*"}
-  {{- include "podshed.matchConditions" (list $root (printf "%s\n%s" $others (include "podshed.history.changesMarks" .))) | nindent 2 }}
+  {{- include "podshed.matchConditions" (list $root (include "podshed.history.changesMarks" $root)) | nindent 2 }}
 {{- end }}
 # An Eviction doesn't show its pod, so this one is called for all of them.
 - name: evictions.history.podshed.dev
@@ -39,9 +39,10 @@
 {{- end }}
 
 {{- define "podshed.history.changesMarks" -}}
-# The kubelet's updates end here.
+# The kubelet's updates end here. Every condition is evaluated, so this is one, to keep an exec's patch quick.
 - name: may-change-marks
   expression: >-
+    !({{ include "podshed.comesFrom" (list . "recorder" "evicter") }}) && (
     object == null || object.metadata.?labels != oldObject.metadata.?labels ||
-    object.metadata.?annotations != oldObject.metadata.?annotations
+    object.metadata.?annotations != oldObject.metadata.?annotations)
 {{- end }}

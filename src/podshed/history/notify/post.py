@@ -37,7 +37,7 @@ async def post(http: aiohttp.ClientSession, secret: Path, message: Message) -> N
         if authorization := _value(secret, "authorization"):
             headers["Authorization"] = authorization
         trust = _context(_value(secret, "ca.crt").encode(), "its Secret's ca.crt")
-    except PodshedError as error:
+    except (PodshedError, OSError) as error:
         raise Undelivered(str(error)) from None
     try:
         async with http.post(

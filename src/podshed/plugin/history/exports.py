@@ -4,6 +4,7 @@ import csv
 import io
 import json
 from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 import msgspec
@@ -65,11 +66,12 @@ def as_csv(records: Sequence[Listed]) -> bytes:
     writer = csv.writer(text, quoting=csv.QUOTE_ALL)
     writer.writerow(COLUMNS)
     rows = sorted((row for record in records for row in _rows(record)), key=lambda row: row["time"])
-    writer.writerows([as_cell(row.get(column, "")) for column in COLUMNS] for row in rows)
+    writer.writerows([_cell(row.get(column, "")) for column in COLUMNS] for row in rows)
     return text.getvalue().encode("utf-8-sig")
 
 
-def as_cell(value: str) -> str:
+@lru_cache(maxsize=1024)  # most cells repeat the row before
+def _cell(value: str) -> str:
     """A spreadsheet runs a cell that starts like a formula, and in some locales a ; starts a cell."""
     parts = printable(value).split(";")
     return ";".join(f"'{part}" if part.lstrip(' "').startswith(_FORMULA_SIGNS) else part for part in parts)
