@@ -46,3 +46,5 @@ def measure(scale: float) -> Iterator[Row]:
             yield Row(label, f"{seconds:.1f} s", "a few seconds", seconds < 6)
         peak = process_of(installation.leader()).peak_megabytes()
         yield Row(f"evicter with {count:,} records: peak memory", f"{peak:.0f} MB")
+        # Or the next benchmark's evicter would still be watching them go.
+        cluster.kubectl("delete", "namespace", cluster.namespace, "--timeout=10m", timeout=600)
