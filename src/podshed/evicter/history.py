@@ -11,11 +11,13 @@ import msgspec
 from prometheus_client import Counter
 
 from podshed.evicter.pod_cache import PodCache
+from podshed.evicter.pruner import prune
 from podshed.history import updates
 from podshed.history.index import RecordIndex
 from podshed.history.notify.notifications import about_pod
 from podshed.history.notify.notifier import Notifier
 from podshed.history.record import NOT_WRITTEN_REASON, TEXT_LENGTH, Event, PodRecord, new_record
+from podshed.history.retention import Retention
 from podshed.history.snapshot import recorded, snapshot_of
 from podshed.history.store import NamespaceGone, RecordStore
 from podshed.inputs.clock import SYSTEM_CLOCK, Clock
@@ -34,8 +36,7 @@ from podshed.service.tasks import is_set_within, together
 Update: TypeAlias = Callable[[PodRecord], PodRecord]
 
 # An eviction waits under its claim, which must have half of its 30 s left.
-PATIENCE_SECONDS = 10
-
+_PATIENCE_SECONDS = 10
 _SHORTEST_PATIENCE_SECONDS = 1
 _GATHER_SECONDS = 1.0
 _MAX_UPDATES = 32
@@ -56,7 +57,7 @@ class _Backlog:
 
 
 class History:
-    """Lives for one term as the leader."""
+    """Lives for one term as the leader. Without a retention, it keeps nothing."""
 
     def __init__(
         self,
@@ -66,18 +67,21 @@ class History:
         scopes: Sequence[str | None],
         pods: PodCache,
         notifier: Notifier,
+        retention: Retention | None,
         clock: Clock = SYSTEM_CLOCK,
     ) -> None:
         self._client, self._store, self._events, self._clock = client, store, events, clock
-        self._pods, self._notifier = pods, notifier
-        self.index = RecordIndex(client, scopes, self.notice)
+        self._pods, self._notifier, self._retention = pods, notifier, retention
+        self.index = RecordIndex(client, scopes, self._compare)
         self._queue: WorkQueue[PodKey] = WorkQueue(self._attend)
         self._backlogs: dict[PodKey, _Backlog] = {}
         self._failing_since: dict[str, float] = {}  # by namespace
         self._is_synced = False
 
     async def run(self) -> None:
-        await together(self.index.run(), self._queue.run(), self._catch_up())
+        if self._retention:
+            pruning = prune(self.index, self._store, self._retention, self._clock)
+            await together(self.index.run(), self._queue.run(), self._catch_up(), pruning)
 
     async def _catch_up(self) -> None:
         """Only with both listings is it known which records are behind. One that fails must stop nothing."""
@@ -86,10 +90,22 @@ class History:
             await asyncio.sleep(0.1)
         self._is_synced = True
         for key in {*map(PodKey.of, self._pods.all()), *(entry.key for entry in self.index)}:
-            self.notice(key)
+            self._compare(key)
             await asyncio.sleep(0)
 
-    def notice(self, key: PodKey) -> None:
+    def notice(self, pod: Pod) -> None:
+        """For each change that a watch reports."""
+        key = PodKey.of(pod)
+        if (
+            self._is_synced
+            and pod.metadata.deletion_timestamp
+            and not self._pods.watched(key)
+            and snapshot_of(pod).marks.marked
+        ):
+            self._add(key, partial(updates.observe_last, pod=pod, at=self._clock.now()))
+        self._compare(key)
+
+    def _compare(self, key: PodKey) -> None:
         """The pod or its record has changed."""
         if not self._is_synced:
             return
@@ -102,20 +118,21 @@ class History:
             self._add(key)
 
     def notice_deferred(self, key: PodKey, waiting: Sequence[Deferred]) -> None:
-        sessions = [recorded(each.id, each.session, deferred=True) for each in waiting]
-        self._add(key, partial(updates.add_deferred, deferred=sessions, at=self._clock.now()))
+        if self._retention and waiting:
+            sessions = [recorded(each.id, each.session, deferred=True) for each in waiting]
+            self._add(key, partial(updates.add_deferred, deferred=sessions, at=self._clock.now()))
 
     async def before_eviction(self, key: PodKey, reason: str, how: str) -> None:
         """Returns once the record is complete, or that has taken too long. Call it with the pod claimed."""
-        if (pod := await self._pods.current(key)) is None:
+        if not self._retention or (pod := await self._pods.current(key)) is None:
             return
         now, began, written = self._clock.now(), self._clock.monotonic(), asyncio.Event()
         request = Event("evicted", now, "podshed", reason=reason[:TEXT_LENGTH], value=how)
-        backlog = self._add(key, partial(updates.announce, pod=pod, requests=[request], at=now))
+        backlog = self._add(key, partial(updates.announce_removal, pod=pod, request=request))
         backlog.waiters.append(written)
         self._queue.add(key, urgent=True)
         # Once the time has been spent in a namespace, its other pods don't each spend it again.
-        left = self._failing_since.get(key.namespace, began) + PATIENCE_SECONDS - began
+        left = self._failing_since.get(key.namespace, began) + _PATIENCE_SECONDS - began
         if not await is_set_within(written, max(left, _SHORTEST_PATIENCE_SECONDS)):
             self._failing_since.setdefault(key.namespace, began)
             _UNRECORDED.inc()
@@ -204,7 +221,7 @@ class History:
         """Receivers hear of it all the same. Once its pod has long gone, the record goes to the log."""
         now, backlog.error = self._clock.monotonic(), quote(error)
         self._failing_since.setdefault(key.namespace, now)
-        if now - backlog.since > PATIENCE_SECONDS:
+        if now - backlog.since > _PATIENCE_SECONDS:
             self._notify(key, draft)
         if draft.spec.closed and now - backlog.since > _GIVE_UP_AFTER.total_seconds():
             about = Metadata(key.name, key.namespace, key.uid)

@@ -16,7 +16,6 @@ from podshed.evicter.keystones import Keystones
 from podshed.evicter.kubelet_check import check_kubelets
 from podshed.evicter.pauses import Pauses
 from podshed.evicter.pod_cache import PodCache, scopes
-from podshed.evicter.pruner import prune
 from podshed.evicter.reconciler import Reconciler
 from podshed.evicter.witnesses import Witnesses
 from podshed.eviction.blockers import is_paused
@@ -28,7 +27,6 @@ from podshed.history.notify.formats import Message
 from podshed.history.notify.notifier import Notifier
 from podshed.history.notify.post import new_session, post
 from podshed.history.notify.receivers import Receiver
-from podshed.history.pauses import PauseLogStore
 from podshed.history.retention import Retention
 from podshed.history.store import RecordStore
 from podshed.installation import STATE_CONFIG_MAP
@@ -115,14 +113,9 @@ class _Term(Collector):
         self._reporter = Reporter(events)
         keystones = Keystones(client, lease, events, settings.namespace, self._state_data)
         self._deferred = deferred = DeferredSessions(client, lease, events, settings.namespace, self._defer)
-        self._notifier, self._records, self._history = notifier, RecordStore(client, lease.check), None
-        if settings.retention:
-            self._history = History(
-                client, self._records, events, scopes(settings.namespaces), self._pods, notifier
-            )
-        self._pauses = Pauses(
-            client, PauseLogStore(client, events, settings.namespace), settings.namespace, notifier
-        )
+        records, served = RecordStore(client, lease.check), scopes(settings.namespaces)
+        self._history = History(client, records, events, served, self._pods, notifier, settings.retention)
+        self._notifier, self._pauses = notifier, Pauses(client, events, settings.namespace, notifier)
         pod_evicter = PodEvicter(
             client,
             lease,
@@ -130,7 +123,7 @@ class _Term(Collector):
             keystones,
             self._paused,
             deferred.pod_uids,
-            self._record,
+            self._history.before_eviction,
             self._wake,
         )
         sessions = SessionCloser(self._kubelets, settings.settle)
@@ -151,26 +144,16 @@ class _Term(Collector):
         REGISTRY.register(self)
         try:
             watches = self._state.run(), self._deferred.informer.run(), self._pods.run()
-            await together(*watches, self._kubelets.run(), work(), self._keep_history())
+            history = self._history.run(), self._pauses.run(), self._notifier.run()
+            await together(*watches, *history, self._kubelets.run(), work())
         finally:
             REGISTRY.unregister(self)
             self._policy.on_change = lambda: None
             self._reporter.stop_counting()
 
-    async def _keep_history(self) -> None:
-        jobs = [self._notifier.run(), self._pauses.run()]
-        if self._history and self._settings.retention:
-            jobs += self._history.run(), prune(self._history.index, self._records, self._settings.retention)
-        await together(*jobs)
-
-    async def _record(self, key: PodKey, reason: str, how: str) -> None:
-        if self._history:
-            await self._history.before_eviction(key, reason, how)
-
     def _defer(self, key: PodKey, waiting: Sequence[Deferred]) -> None:
         self._wake(key)
-        if self._history and waiting:
-            self._history.notice_deferred(key, waiting)
+        self._history.notice_deferred(key, waiting)
 
     async def _reconcile(self, key: PodKey) -> float | None:
         return await self._reconciler.reconcile(key)
@@ -180,8 +163,7 @@ class _Term(Collector):
 
     def _pod_changed(self, pod: Pod) -> None:
         self._queue.add(PodKey.of(pod), urgent=keys.KEYSTONE_LABEL in pod.metadata.labels)
-        if self._history:
-            self._history.notice(PodKey.of(pod))
+        self._history.notice(pod)
 
     def _revisit_all(self) -> None:
         for pod in self._pods.all():
@@ -224,7 +206,7 @@ class _Term(Collector):
         yield GaugeMetricFamily(
             "podshed_deferred_sessions", "Sessions that their pods' marks still lack.", self._deferred.count
         )
-        if self._history:
+        if self._settings.retention:
             yield GaugeMetricFamily("podshed_records", "PodRecords in the cluster.", len(self._history.index))
         yield GaugeMetricFamily("podshed_queued_pods", "Pods that wait for a pass.", len(self._queue))
         yield GaugeMetricFamily(

@@ -8,6 +8,7 @@ from podshed.history.notify.notifier import Notifier
 from podshed.inputs.clock import SYSTEM_CLOCK, Clock
 from podshed.installation import STATE_CONFIG_MAP
 from podshed.kube.client import Client
+from podshed.kube.events import Events
 from podshed.kube.objects import ConfigMap
 from podshed.kube.resources import CONFIG_MAPS
 from podshed.kube.workqueue import WorkQueue
@@ -19,12 +20,13 @@ class Pauses:
     def __init__(
         self,
         client: Client,
-        store: pauses.PauseLogStore,
+        events: Events,
         namespace: str,
         notifier: Notifier,
         clock: Clock = SYSTEM_CLOCK,
     ) -> None:
-        self._client, self._store, self._namespace = client, store, namespace
+        self._client, self._namespace = client, namespace
+        self._store = pauses.PauseLogStore(client, events, namespace)
         self._notifier, self._clock = notifier, clock
         self._queue: WorkQueue[str] = WorkQueue(self._attend, workers=1)
 

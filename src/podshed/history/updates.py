@@ -37,13 +37,13 @@ def observe(record: PodRecord, pod: Pod, at: datetime) -> PodRecord:
     seen = snapshot_of(pod)
     requests = tuple(_still_possible(progress.requests, at, is_new_version=version != progress.version))
     if seen.marks.marked or not (spec.is_empty or spec.closed):
-        spec = _with_snapshot(replace(spec, fate="", closed=None) if spec.fate == "cleared" else spec, seen)
+        spec = _with_snapshot(_reopened(spec), seen)
         events = [*_unlisted(spec, seen, progress.cleared_sessions, at), *_mark_events(record, seen, pod, at)]
         spec = _with_events(spec, events, version)
         spec = replace(spec, session_count=max(spec.session_count, progress.cleared_sessions + _count(seen)))
         if progress.marks.marked and not seen.marks.marked:
             progress = replace(progress, cleared_sessions=spec.session_count)
-            spec = replace(sessions.end_all(spec, at, "clear"), fate="cleared", closed=at)
+            spec = replace(sessions.end_all(spec, at, "clear"), fate=spec.fate or "cleared", closed=at)
         spec = sessions.end_missing(spec, seen.sessions, seen.folded, at)
         if seen.is_terminating and not spec.fate:
             spec, requests = _with_removal(spec, _removal(pod, progress.requests)), ()
@@ -52,20 +52,29 @@ def observe(record: PodRecord, pod: Pod, at: datetime) -> PodRecord:
     return _finished(record, replace(record, spec=spec, progress=progress), seen.sessions, at)
 
 
+def observe_last(record: PodRecord, pod: Pod, at: datetime) -> PodRecord:
+    """A deleted pod's last version stands in for a record that went first, as with its namespace."""
+    return observe(record, pod, at) if record.spec.is_empty else record
+
+
 def announce(record: PodRecord, pod: Pod, requests: Sequence[Event], at: datetime) -> PodRecord:
     """These are about to be done to this version of the pod."""
     record = observe(record, pod, at)
-    is_removal = any(each.type in REMOVALS for each in requests)
-    # The write will fail on a newer version, and then come to admission again.
-    if (
-        record.spec.fate in REMOVALS
-        if is_removal
-        else record.progress.version != pod.metadata.resource_version
-    ):
+    if record.progress.version != pod.metadata.resource_version:
+        return record  # the write will fail on the newer version, and then come to admission again
+    return _with_requests(
+        record, [*(each for each in record.progress.requests if each not in requests), *requests]
+    )
+
+
+def announce_removal(record: PodRecord, pod: Pod, request: Event) -> PodRecord:
+    """It replaces an earlier one. A pod that is going already is removed by whoever began that."""
+    record = observe(record, pod, request.at)
+    if record.spec.fate in REMOVALS:
         return record
-    kept = [each for each in record.progress.requests if not (is_removal and each.type in REMOVALS)]
-    every = (*(each for each in kept if each not in requests), *requests)
-    return replace(record, progress=replace(record.progress, requests=latest(every)))
+    return _with_requests(
+        record, [*(each for each in record.progress.requests if each.type not in REMOVALS), request]
+    )
 
 
 def note(record: PodRecord, pod: Pod, event: Event) -> PodRecord:
@@ -79,9 +88,7 @@ def add_deferred(record: PodRecord, deferred: Sequence[RecordedSession], at: dat
     spec, known = record.spec, {each.id for each in record.spec.sessions}
     if not (new := [each for each in deferred if each.id not in known]):
         return record
-    spec = sessions.with_sessions(
-        replace(spec, fate="", closed=None) if spec.fate == "cleared" else spec, new
-    )
+    spec = sessions.with_sessions(_reopened(spec), new)
     return _finished(record, replace(record, spec=spec), deferred, at)
 
 
@@ -92,13 +99,15 @@ def close(record: PodRecord, at: datetime) -> PodRecord:
         asked = [each for each in record.progress.requests if each.type in REMOVALS]
         spec = _with_removal(spec, asked[-1] if asked else Event("deleted", at, "unknown"))
     spec = spec if spec.is_empty else replace(spec, closed=spec.closed or at)
-    return _finished(
-        record, replace(record, spec=spec, progress=replace(record.progress, requests=())), (), at
-    )
+    return _finished(record, _with_requests(replace(record, spec=spec), ()), (), at)
 
 
 def with_outbox(record: PodRecord, unsent: Sequence[Unsent]) -> PodRecord:
     return replace(record, progress=replace(record.progress, unsent=latest(unsent)))
+
+
+def _with_requests(record: PodRecord, requests: Sequence[Event]) -> PodRecord:
+    return replace(record, progress=replace(record.progress, requests=latest(requests)))
 
 
 def _still_possible(requests: Sequence[Event], at: datetime, *, is_new_version: bool) -> Iterator[Event]:
@@ -106,6 +115,10 @@ def _still_possible(requests: Sequence[Event], at: datetime, *, is_new_version: 
     for request in requests:
         if at - request.at < REQUEST_LIFETIME and (request.type in REMOVALS or not is_new_version):
             yield request
+
+
+def _reopened(spec: RecordSpec) -> RecordSpec:
+    return replace(spec, fate="", closed=None) if spec.fate == "cleared" else spec
 
 
 def _with_snapshot(spec: RecordSpec, seen: Snapshot) -> RecordSpec:

@@ -77,7 +77,7 @@ def change_for(request: AdmissionRequest, pod: Pod, now: datetime) -> Callable[[
     before = read_marks(pod.metadata)
     if request.operation != "UPDATE":
         removal = _signed(Event("deleted", now, "unknown"), request)
-        return partial(updates.announce, pod=pod, requests=[removal], at=now) if before.marked else None
+        return partial(updates.announce_removal, pod=pod, request=removal) if before.marked else None
     after = read_marks(msgspec.json.decode(request.object, type=Pod).metadata)
     if not (before.marked or after.marked):
         return None

@@ -2,6 +2,7 @@
 
 import json
 from contextlib import asynccontextmanager
+from datetime import timedelta
 from pathlib import Path
 from random import Random
 from types import SimpleNamespace
@@ -14,6 +15,7 @@ from podshed.evicter.history import History
 from podshed.history.notify.notifier import Notifier
 from podshed.history.notify.post import Undelivered
 from podshed.history.notify.receivers import read_receivers
+from podshed.history.retention import Retention
 from podshed.history.store import RecordStore
 from podshed.kube.informer import Informer
 from podshed.kube.objects import Pod, PodKey
@@ -25,6 +27,7 @@ from tests.unit.fake_client import CUT, refusal
 from tests.unit.pods import session
 
 RECEIVERS = read_receivers('[{"secretName": "siem", "format": "cloudevents"}]', Path())
+RETENTION = Retention(timedelta(days=30), 100)
 
 
 class World:
@@ -38,9 +41,7 @@ class World:
 
     @asynccontextmanager
     async def leader(self):
-        watch = Informer(
-            self.client, PODS, None, into=Pod, on_change=lambda pod: history.notice(PodKey.of(pod))
-        )
+        watch = Informer(self.client, PODS, None, into=Pod, on_change=lambda pod: history.notice(pod))
 
         async def current(key):
             return watch.objects.get(key.uid)
@@ -53,7 +54,9 @@ class World:
         )
         events = SimpleNamespace(emit=lambda *words, **_: self.warnings.append(words[2]))
         notifier = Notifier(RECEIVERS, self._post, self.clock)
-        history = History(self.client, RecordStore(self.client), events, [None], pods, notifier, self.clock)
+        history = History(
+            self.client, RecordStore(self.client), events, [None], pods, notifier, RETENTION, self.clock
+        )
         async with in_background([watch.run(), history.run(), notifier.run()]) as tasks:
             await self.clock.advance(0.5)
             yield history
@@ -136,6 +139,21 @@ async def test_a_record_that_cannot_be_written_for_an_hour_is_told_of_and_goes_t
             await clock.advance(4000)
     [lost] = [each for each in lines if each["event"] == "record lost"]
     assert (lost["record"]["users"], world.heard) == (("dev",), [f"{key.uid}.entered.s", f"{key.uid}.left.s"])
+
+
+async def test_a_session_is_told_to_have_ended_though_its_record_went_first_with_the_namespace(
+    world, client, clock
+):
+    async with world.leader():
+        key = world.enter("web", "s")
+        client.put("pods", "web", metadata={"deletionTimestamp": clock.now().isoformat()})
+        await clock.advance(5)
+        client.fail("create", refusal(403, causes=[{"reason": "NamespaceTerminating"}]), times=float("inf"))
+        client.remove("podrecords", world.records["web"]["metadata"]["name"])
+        await clock.advance(5)
+        client.remove("pods", "web")
+        await clock.advance(5)
+    assert world.heard == [f"{key.uid}.entered.s", f"{key.uid}.left.s"]
 
 
 async def test_a_record_whose_request_came_to_nothing_is_removed(world, client, clock):

@@ -6,7 +6,7 @@ import pytest
 
 from podshed.history.record import Event, PodRecord
 from podshed.history.snapshot import recorded
-from podshed.history.updates import add_deferred, announce, close, observe
+from podshed.history.updates import add_deferred, announce, announce_removal, close, observe
 from podshed.marks.pod import Hold, Marks
 from podshed.marks.records import KeystoneExit, State
 from podshed.marks.summary import fold
@@ -82,7 +82,7 @@ def test_a_cleared_pod_that_is_marked_again_goes_on_in_its_record_and_one_that_i
 
 
 def test_an_eviction_is_the_fate_only_once_the_pod_is_going():
-    record = announce(BLANK, version(1, LEFT), [Event("evicted", NOON, "podshed")], NOON)
+    record = announce_removal(BLANK, version(1, LEFT), Event("evicted", NOON, "podshed"))
     assert observed(version(2, LEFT), record=record).spec.fate == ""
     assert observed(version(2, LEFT), terminating(3, LEFT), record=record).spec.fate == "evicted"
     assert close(record, at(hours=1)).spec.fate == "evicted"
@@ -91,12 +91,16 @@ def test_an_eviction_is_the_fate_only_once_the_pod_is_going():
 
 def test_the_kubelets_last_delete_is_not_who_deleted_the_pod():
     preempted = {"type": "DisruptionTarget", "status": "True", "reason": "PreemptionByScheduler"}
-    record = announce(
-        BLANK, terminating(2, ENTERED, conditions=[preempted]), [asked("deleted", "kubelet")], NOON
+    record = announce_removal(
+        BLANK, terminating(2, ENTERED, conditions=[preempted]), asked("deleted", "kubelet")
     )
     spec = close(record, at(seconds=30)).spec
     assert [(each.attribution, each.reason) for each in spec.events] == [("unknown", "PreemptionByScheduler")]
     assert (spec.sessions[0].ended, spec.sessions[0].ended_by) == (at(seconds=30), "deletion")
+
+
+def test_clearing_a_pod_that_is_going_does_not_change_its_fate():
+    assert observed(terminating(1, LEFT), terminating(2, marks())).spec.fate == "deleted"
 
 
 def test_an_admin_who_rewrites_or_removes_a_mark_changes_nobodys_name():

@@ -82,6 +82,7 @@ def test_the_recipe_shows_the_session_label_and_holds_and_replaces_a_pod(argocd,
     for action in ("hold", "replace"):
         argocd.api(f"applications/{app}/resource/actions/v2", target | {"action": action})
     wait_blocked(shop, pod, "asked for in Argo CD")
+    assert any("admin ran action hold" in each["message"] for each in argocd.home.events(app))
     plugin(shop, "release", name_of(pod))
     assert story(record_of(shop, pod, fate="evicted"))[:2] == [
         ("held", ARGOCD_USER, "admission"),
