@@ -118,3 +118,9 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Notifications for {{ $labels.receiver }} were given up on.
+      # The metric has only the namespaces in the chart value monitoring.enteredNamespaces.
+      - alert: PodshedPodEntered
+        expr: time() - max by (pod_namespace) (max_over_time(podshed_last_entry_timestamp_seconds[10m])) < 600
+        labels: {severity: warning}
+        annotations:
+          summary: Somebody has entered a pod in namespace {{ $labels.pod_namespace }}.

@@ -160,7 +160,7 @@ monitoring:
   # These two need the Prometheus operator's CRDs.
   serviceMonitor: false
   alerts: false
-  # With alerts: globs of the namespaces in which any session raises PodshedPodEntered.
+  # Globs of the namespaces in which any session raises the alert PodshedPodEntered. A metric then names them.
   enteredNamespaces: []
   # A ConfigMap for Grafana's sidecar to find.
   dashboard: false

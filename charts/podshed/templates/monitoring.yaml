@@ -32,21 +32,7 @@ apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule
 {{ toYaml $metadata }}
 spec:
-  {{- .Files.Get "alerts.yaml" | trim | nindent 2 }}
-  {{- with $monitoring.enteredNamespaces }}
-  {{- $pattern := join "|" . | replace "*" ".*" | replace "?" "." }}
-    - name: podshed-entries
-      rules:
-        - alert: PodshedPodEntered
-          expr: >-
-            time() - max by (pod_namespace) (
-              max_over_time(podshed_last_entry_timestamp_seconds{pod_namespace=~"{{ $pattern }}"}[10m])) < 600
-          labels: {severity: warning}
-          annotations:
-            summary: Somebody has entered a pod in namespace {{`{{ $labels.pod_namespace }}`}}.
-  {{- end }}
-{{- else if $monitoring.enteredNamespaces }}
-{{- fail "monitoring.enteredNamespaces needs monitoring.alerts" }}
+  {{- .Files.Get "alerts.yaml" | nindent 2 }}
 {{- end }}
 {{- if $monitoring.dashboard }}
 ---

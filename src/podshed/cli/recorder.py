@@ -51,6 +51,7 @@ def command(
             envvar="PODSHED_ARGOCD_KUBECONFIG", help="For the cluster that Argo CD runs in, if another."
         ),
     ] = None,
+    entered_namespaces: Annotated[str, typer.Option(envvar="PODSHED_ENTERED_NAMESPACES", hidden=True)] = "",
     https_port: Annotated[int, port_number("PODSHED_HTTPS_PORT", "The webhooks' port.")] = 8443,
     port: ProbePort = 8080,
 ) -> None:
@@ -63,6 +64,7 @@ def command(
     settings = Settings(
         namespace=namespace,
         namespaces=listed(namespaces),
+        entered_namespaces=listed(entered_namespaces),
         function_namespace=function_namespace,
         tls_dir=tls_dir,
         client_ca=client_ca,

@@ -26,6 +26,7 @@ from podshed.sessions.argocd.terminals import ArgoCD, Terminals
 from podshed.sessions.audit.intake import AuditIntake, Scope
 from podshed.sessions.audit.tokens import Tokens
 from podshed.sessions.deferred_store import DeferredStore
+from podshed.sessions.last_entries import LAST_ENTRIES
 from podshed.sessions.writer import MarkWriter
 
 
@@ -33,6 +34,7 @@ from podshed.sessions.writer import MarkWriter
 class Settings:
     namespace: str
     namespaces: tuple[str, ...]
+    entered_namespaces: tuple[str, ...]
     function_namespace: str
     tls_dir: Path | None
     client_ca: str
@@ -43,6 +45,7 @@ class Settings:
 
 
 async def run_recorder(settings: Settings) -> None:
+    LAST_ENTRIES.globs = settings.entered_namespaces
     async with Client(load_config()) as client:
         events = Events(client, "podshed-recorder")
         policy = PolicyInformer(client, settings.namespace, events)

@@ -1,7 +1,8 @@
-"""When somebody last entered each namespace. An alert on a counter would miss the first time."""
+"""When somebody last entered a namespace. An alert on a counter would miss the first time."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from fnmatch import fnmatchcase
 
 from cachetools import TTLCache
 from prometheus_client import REGISTRY
@@ -11,12 +12,16 @@ from prometheus_client.registry import Collector
 _NAMESPACES, _SECONDS = 1000, 3600
 
 
-class _LastEntries(Collector):
+class LastEntries(Collector):
+    """Anybody may read metrics, so this names only the namespaces that the operator has chosen."""
+
     def __init__(self) -> None:
+        self.globs: Sequence[str] = ()
         self._times = TTLCache[str, float](_NAMESPACES, _SECONDS)
 
     def note(self, namespace: str) -> None:
-        self._times[namespace] = time.time()
+        if any(fnmatchcase(namespace, glob) for glob in self.globs):
+            self._times[namespace] = time.time()
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
         # Prometheus gives `namespace` to the target.
@@ -27,5 +32,5 @@ class _LastEntries(Collector):
         yield metric
 
 
-LAST_ENTRIES = _LastEntries()
+LAST_ENTRIES = LastEntries()
 REGISTRY.register(LAST_ENTRIES)

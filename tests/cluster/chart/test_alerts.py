@@ -5,12 +5,13 @@ import json
 import pytest
 import yaml
 
-from tests.cluster.chart.rendering import CHART, render
+from tests.cluster.chart.rendering import CHART
 from tests.cluster.harness import run
 
 ALERTS = CHART / "alerts.yaml"
 CERTIFICATE = 'podshed_certificate_expiry_timestamp_seconds{secret="podshed-tls"}'
 FAILED_OPEN = 'apiserver_admission_webhook_fail_open_count{{name="{}",type="validating"}}'
+ENTERED = 'podshed_last_entry_timestamp_seconds{pod_namespace="prod"}'
 DAY = 86400
 
 
@@ -58,6 +59,7 @@ TROUBLE = {
     "PodshedKeystoneBlocked": ('podshed_blocked_pods{source="keystone",cause="budget"}', steady(1), 0, 2),
     "PodshedKeystoneKeepsFailing": ("podshed_keystone_braked_total", RISING, 1, 5),
     "PodshedFinishWithMissed": ("podshed_finish_with_missed_total", ONCE, 1, 3),
+    "PodshedPodEntered": (ENTERED, "_ _ _ 170+0x100", 2, 3),
     "PodshedRecordsNotWritten": ('podshed_record_writes_total{result="failed"}', RISING, 8, 13),
     "PodshedEvictedWithoutRecord": ("podshed_unrecorded_evictions_total", ONCE, 1, 3),
     "PodshedReceiverFailing": ('podshed_receiver_failing{receiver="chat"}', steady(1), 10, 17),
@@ -70,7 +72,7 @@ TROUBLE = {
 }
 
 
-def evaluate(folder, series, firing_at, rules=ALERTS):
+def evaluate(folder, series, firing_at):
     expectations = [
         {
             "expr": 'count by (alertname) (ALERTS{alertstate="firing"})',
@@ -81,7 +83,7 @@ def evaluate(folder, series, firing_at, rules=ALERTS):
     ]
     inputs = [{"series": name, "values": values} for name, values in series.items()]
     test = {"interval": "1m", "input_series": inputs, "promql_expr_test": expectations}
-    (folder / "test.json").write_text(json.dumps({"rule_files": [str(rules)], "tests": [test]}))
+    (folder / "test.json").write_text(json.dumps({"rule_files": [str(ALERTS)], "tests": [test]}))
     return run("promtool", "test", "rules", folder / "test.json").stdout
 
 
@@ -104,14 +106,6 @@ def test_the_alert_for_missed_execs_ends_and_fires_again_at_the_next(tmp_path):
     assert "SUCCESS" in evaluate(tmp_path, series, {30: [], 45: ["PodshedWebhookMissed"], 70: []})
 
 
-@pytest.mark.parametrize(
-    ("namespace", "fires"), [("prod-eu", True), ("pay1", True), ("pay12", False), ("preprod-eu", False)]
-)
-def test_the_first_entry_into_a_chosen_namespace_raises_an_alert_for_ten_minutes(tmp_path, namespace, fires):
-    monitoring = {"alerts": True, "enteredNamespaces": ["prod-*", "pay?"]}
-    rules = tmp_path / "rules.json"
-    rules.write_text(json.dumps(render({"monitoring": monitoring})["PrometheusRule", "podshed"]["spec"]))
-    # Its recorder is replaced a minute later.
-    entered = {f'podshed_last_entry_timestamp_seconds{{pod_namespace="{namespace}"}}': "_ _ _ 170 stale"}
-    during = ["PodshedPodEntered"] * fires
-    assert "SUCCESS" in evaluate(tmp_path, HEALTHY | entered, {2: [], 3: during, 11: during, 14: []}, rules)
+def test_an_entry_is_alerted_on_for_ten_minutes_though_its_recorder_has_gone(tmp_path):
+    series = HEALTHY | {ENTERED: "_ _ _ 170 stale"}
+    assert "SUCCESS" in evaluate(tmp_path, series, {11: ["PodshedPodEntered"], 14: []})

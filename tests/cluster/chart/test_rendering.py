@@ -132,7 +132,7 @@ def test_a_policy_that_the_processes_would_refuse_is_refused_by_the_chart(policy
         ({"notify": [CHAT | {"url": "https://chat.example"}]}, [], "url"),
         ({"notify": [CHAT, CHAT | {"format": "cloudevents"}]}, [], "Secret chat must have the same format"),
         ({"notify": [CHAT], "history": {"enabled": False}}, [], "notify needs history.enabled"),
-        ({"monitoring": {"enteredNamespaces": ["prod"]}}, [], "needs monitoring.alerts"),
+        ({"monitoring": {"enteredNamespaces": ["a,b"]}}, [], "enteredNamespaces"),
         ({}, ["--set=image.repository="], "set image.repository"),
     ],
 )

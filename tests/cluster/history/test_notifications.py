@@ -30,7 +30,9 @@ def receivers(module_installation):
                 "namespaces": ["*-prod"],
             },
         ]
-        module_installation.upgrade({"notify": notify})
+        module_installation.upgrade(
+            {"notify": notify, "monitoring": {"enteredNamespaces": ["test-????????"]}}
+        )
         yield siem, chat
 
 
@@ -87,6 +89,8 @@ def test_the_chat_hears_of_its_namespaces_as_text_whatever_another_receiver_does
     lost.wait_evicted(pod)
     for receiver in ("absent", "siem"):
         assert module_installation.metric("evicter", "podshed_receiver_failing", receiver=receiver) == 1
+    named = {each.labels.get("pod_namespace") for each in module_installation.metrics("recorder")}
+    assert named & {cluster.namespace, prod.namespace, lost.namespace} == {cluster.namespace}
     logs = module_installation.logs("evicter")
     assert "its Secret is missing" in logs
     assert "s3cr3t" not in logs + json.dumps([module_installation.list("pods"), prod.list("podrecords")])

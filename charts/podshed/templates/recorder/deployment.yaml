@@ -1,5 +1,6 @@
 {{- $env := dict "PODSHED_NAMESPACES" (join "," .Values.namespaces) }}
 {{- $_ := set $env "PODSHED_CLIENT_CA" .Values.recorder.clientCA }}
+{{- $_ := set $env "PODSHED_ENTERED_NAMESPACES" (join "," .Values.monitoring.enteredNamespaces) }}
 {{- $port := include "podshed.recorder.port" . | int }}
 {{- $metricsPort := include "podshed.recorder.metricsPort" . | int }}
 {{- if eq $port $metricsPort }}

@@ -11,6 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
+from podshed.cli.completion import complete
 from podshed.errors import PodshedError
 from podshed.plugin.flags import Choice
 from podshed.plugin.history import exports, views
@@ -108,3 +109,7 @@ async def test_a_cluster_with_no_history_is_not_one_where_nothing_happened(clien
     client.fail("list", refusal(404))
     with pytest.raises(PodshedError, match="keeps no history"):
         await show_history(client, Query(Choice()), "json")
+
+
+def test_the_shell_completes_the_formats_of_history():
+    assert [*complete(["history", "-o"], "")[0]] == ["json", "yaml", "csv", "wide"]
