@@ -1,12 +1,7 @@
 {{- if .Values.actions.enabled }}
 # Kept for as long as the CRD is. Otherwise an action created while the part is off could name any account,
 # and would be carried out when the part comes back.
-apiVersion: admissionregistration.k8s.io/v1
-kind: ValidatingAdmissionPolicy
-{{ include "podshed.metadata" (list . "podshed-actions-requester") }}
-  annotations: {{- include "podshed.keep" . | nindent 4 }}
-spec:
-  failurePolicy: Fail
+{{ include "podshed.admissionPolicy" (list . "podshed-actions-requester" "kept") }}
   matchConstraints:
     resourceRules:
       - {apiGroups: [podshed.dev], apiVersions: ["*"], resources: [resourceactions], operations: [CREATE]}
@@ -18,12 +13,4 @@ spec:
         request.userInfo.username + ' may not impersonate service account ' + object.spec.serviceAccountName +
         ' in namespace ' + request.namespace + ', and so may not have it carry out an action'
       reason: Forbidden
----
-apiVersion: admissionregistration.k8s.io/v1
-kind: ValidatingAdmissionPolicyBinding
-{{ include "podshed.metadata" (list . "podshed-actions-requester") }}
-  annotations: {{- include "podshed.keep" . | nindent 4 }}
-spec:
-  policyName: podshed-actions-requester
-  validationActions: [Deny]
 {{- end }}

@@ -1,15 +1,22 @@
-{{/* The head of a policy, with its binding before it. Takes (list $ NAME). The caller goes on inside `spec`. */}}
+{{/*
+The head of a policy, with its binding before it. Takes (list $ NAME), or (list $ NAME "kept") for one that
+outlives the release. The caller goes on inside `spec`.
+*/}}
 {{- define "podshed.admissionPolicy" -}}
+{{- $metadata := include "podshed.metadata" (slice . 0 2) }}
+{{- if has "kept" (slice . 2) }}
+  {{- $metadata = printf "%s\n  annotations:%s" $metadata (include "podshed.keep" . | nindent 4) }}
+{{- end -}}
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
-{{ include "podshed.metadata" . }}
+{{ $metadata }}
 spec:
-  policyName: {{ last . }}
+  policyName: {{ index . 1 }}
   validationActions: [Deny]
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
-{{ include "podshed.metadata" . }}
+{{ $metadata }}
 spec:
   failurePolicy: Fail
 {{- end }}

@@ -10,22 +10,9 @@ rules:
     resources: [podrecords]
     verbs: [get, list, watch]
 ---
-apiVersion: admissionregistration.k8s.io/v1
-kind: ValidatingAdmissionPolicyBinding
-{{ include "podshed.metadata" (list . "podshed-records") }}
-  annotations: {{- include "podshed.keep" . | nindent 4 }}
-spec:
-  policyName: podshed-records
-  validationActions: [Deny]
----
 # A namespace's admin may hold a wildcard. A right in all namespaces is a cluster administrator's, a restore's,
 # or that of the controller that deletes namespaces.
-apiVersion: admissionregistration.k8s.io/v1
-kind: ValidatingAdmissionPolicy
-{{ include "podshed.metadata" (list . "podshed-records") }}
-  annotations: {{- include "podshed.keep" . | nindent 4 }}
-spec:
-  failurePolicy: Fail
+{{ include "podshed.admissionPolicy" (list . "podshed-records" "kept") }}
   matchConstraints:
     resourceRules:
       - apiGroups: [podshed.dev]
