@@ -105,9 +105,10 @@ async def test_the_record_is_complete_at_once_when_an_eviction_asks(world, clock
         key = world.enter("web", "s")
         await clock.advance()
         began = clock.monotonic()
-        await history.before_eviction(key, "entered by dev", "")
+        await history.before_eviction(key, "entered by dev", "forced")
         record = world.records["web"]
     assert (record["spec"]["sessionCount"], record["progress"]["requests"][0]["type"]) == (1, "evicted")
+    assert record["progress"]["requests"][0]["value"] == "forced"
     assert clock.monotonic() - began < 0.1
 
 

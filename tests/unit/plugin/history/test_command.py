@@ -113,3 +113,11 @@ async def test_a_cluster_with_no_history_is_not_one_where_nothing_happened(clien
 
 def test_the_shell_completes_the_formats_of_history():
     assert [*complete(["history", "-o"], "")[0]] == ["json", "yaml", "csv", "wide"]
+
+
+async def test_the_shell_completes_the_names_of_pods_that_have_gone(client, monkeypatch):
+    client.put("podrecords", "gone-1", spec={"pod": {"name": "gone", "uid": "1"}})
+    jobs = []
+    monkeypatch.setattr("podshed.plugin.names.run", lambda _, job: jobs.append(job) or [])
+    complete(["history"], "")
+    assert await jobs[0](client) == ["gone"]
