@@ -28,6 +28,9 @@ def command(
         list[str] | None,
         typer.Option(metavar="PROGRAM", help="Let exec functions run this program. Repeatable."),
     ] = None,
+    enable_helm: Annotated[
+        bool, typer.Option("--enable-helm", help="Let a kustomization have helmCharts.")
+    ] = False,
     allow_empty: Annotated[
         bool, typer.Option("--allow-empty", help="Accept a render with no resources.")
     ] = False,
@@ -73,7 +76,7 @@ def command(
 
     from podshed.cli.broker_options import parse_settings
     from podshed.render.argocd.application import describe, find_repository, under_argocd
-    from podshed.render.policy import Policy, load_policy
+    from podshed.render.policy import ANY_ARGUMENTS, Policy, load_policy
     from podshed.render.progress import Progress
     from podshed.render.renderer import render
 
@@ -83,7 +86,10 @@ def command(
     repository = find_repository(folder, os.environ, confined=in_argocd or policy_file is not None)
     application = describe(repository.app, os.environ, functions or ())
     policy = load_policy(policy_file, application.project) if policy_file else Policy(confined=in_argocd)
-    policy = replace(policy, programs=policy.programs | {name: [name] for name in allow_exec or ()})
+    allowed = {name: [name, ANY_ARGUMENTS] for name in allow_exec or ()}
+    policy = replace(
+        policy, programs=policy.programs | allowed, enable_helm=policy.enable_helm or enable_helm
+    )
     seconds = time_limit(timeout, in_argocd=in_argocd)
     progress = Progress(sys.stderr, live=sys.stderr.isatty() and os.environ.get("TERM") != "dumb")
     manifests = render(

@@ -44,6 +44,8 @@ def open_runner(
     deadline: float | None = None,
     mount_root: Path | None = None,
     expects_calls: bool = False,
+    runtime: str = "pods",
+    context: str | None = None,
 ) -> Iterator[Runner]:
     """Uses $PODSHED_BROKER, else a broker of its own, which needs no cluster until the first call.
 

@@ -50,18 +50,35 @@ class Kustomize(Settings, frozen=True):
     path: Annotated[str, _says("The folder of the kustomization.")] = "."
 
 
+class Kpt(Settings, frozen=True):
+    """Renders a kpt package, with the output of earlier steps as further resources."""
+
+    path: Annotated[str, _says("The folder of the Kptfile.")] = "."
+
+
 class Mount(Settings, frozen=True):
-    """A read-only file or folder of the repository, or an empty tmpfs."""
+    """A read-only file or folder of the repository, an empty tmpfs, or a cache that the operator grants."""
 
     dst: str
     src: str = ""
-    type: Literal["bind", "tmpfs"] = "bind"
+    type: Literal["bind", "tmpfs", "volume"] = "bind"
 
     def __post_init__(self) -> None:
-        if (self.type == "bind") != bool(self.src):
+        if (self.type == "tmpfs") == bool(self.src):
             raise PodshedError("a mount needs either `src` or `type: tmpfs`.")
         if not self.dst.startswith("/"):
             raise PodshedError("`dst` must be an absolute path.")
+
+
+class Selector(Settings, frozen=True):
+    """Matches the resources that have all of these."""
+
+    api_version: str = ""
+    kind: str = ""
+    name: str = ""
+    namespace: str = ""
+    labels: dict[str, str] = {}
+    annotations: dict[str, str] = {}
 
 
 class Function(Settings, frozen=True):
@@ -76,6 +93,8 @@ class Function(Settings, frozen=True):
     env: Annotated[list[str] | dict[str, str], _says("NAME=VALUE, a secret's bare NAME, or a map.")] = []
     mounts: list[Mount] = []
     network: bool = False
+    selectors: Annotated[list[Selector], _says("The function gets only what matches one of these.")] = []
+    exclude: Annotated[list[Selector], _says("It doesn't get what matches one of these.")] = []
 
     @property
     def variables(self) -> tuple[tuple[str, str | None], ...]:
@@ -98,10 +117,11 @@ class Function(Settings, frozen=True):
 
 
 class Step(Settings, frozen=True):
-    """One of helm, kustomize, function and resources."""
+    """One of helm, kustomize, kpt, function and resources."""
 
     helm: Helm | UnsetType = UNSET
     kustomize: Kustomize | UnsetType = UNSET
+    kpt: Kpt | UnsetType = UNSET
     function: Function | UnsetType = UNSET
     resources: Annotated[list[str], _says("Adds these files, or folders of files.")] | UnsetType = UNSET
 
@@ -112,7 +132,7 @@ class Step(Settings, frozen=True):
                 f"this step has both `{given[0]}` and `{given[1]}`. Start each step with a dash."
             )
         if not given:
-            raise PodshedError("a step needs one of helm, kustomize, function and resources.")
+            raise PodshedError("a step needs one of helm, kustomize, kpt, function and resources.")
 
 
 class Pipeline(Settings, frozen=True):

@@ -13,7 +13,7 @@ from podshed.errors import PodshedError
 from podshed.render.context import Context, Task
 from podshed.render.kpt import package
 from podshed.render.kpt.kptfile import KPTFILE, has_functions
-from podshed.render.pipeline import PIPELINE_FILE, Kustomize, Pipeline, Step
+from podshed.render.pipeline import PIPELINE_FILE, Kpt, Kustomize, Pipeline, Step
 from podshed.render.repository import Repository
 from podshed.render.steps import files, function, helm, kustomize
 from podshed.render.steps.kustomizations import kustomization_in
@@ -56,7 +56,7 @@ def _own_steps(context: Context) -> tuple[list[Planned], bool]:
             )
         return [_planned(Step(kustomize=Kustomize()), context)], False
     if is_package:
-        return [Planned(KPTFILE, partial(package.plan, context))], False
+        return [Planned(KPTFILE, partial(package.plan, Kpt(), context))], False
     raise PodshedError(f"there is no {PIPELINE_FILE}, kustomization.yaml or Kptfile in {app.name or app}.")
 
 
@@ -76,6 +76,8 @@ def _planned(step: Step, context: Context) -> Planned:
         return Planned(f"helm {step.helm.chart}", partial(helm.plan, step.helm, context))
     if step.kustomize is not UNSET:
         return Planned(f"kustomize {step.kustomize.path}", partial(kustomize.plan, step.kustomize, context))
+    if step.kpt is not UNSET:
+        return Planned(f"kpt {step.kpt.path}", partial(package.plan, step.kpt, context))
     if step.function is not UNSET:
         name = step.function.image or step.function.exec
         return Planned(f"function {name}", partial(function.plan, step.function, context))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -12,9 +13,12 @@ from podshed.inputs.files import read_file
 from podshed.render.pipeline import Step
 from podshed.yamltext.decoder import MAX_SETTINGS_BYTES, Settings, decode
 
+ANY_ARGUMENTS = "..."
+
 
 class _Section(Settings, frozen=True):
     remote: bool | UnsetType = UNSET
+    enable_helm: bool | UnsetType = UNSET
     exec: dict[str, list[str]] = {}
     append: list[Step] = []
 
@@ -33,6 +37,8 @@ class Policy:
     confined: bool = False
     """The repository's author is somebody else, who may see nothing of this machine."""
     remote: bool = True
+    enable_helm: bool = False
+    """A kustomization may have `helmCharts`."""
     programs: dict[str, list[str]] = field(default_factory=dict)
     append: tuple[Step, ...] = ()
     folder: Path = Path()
@@ -44,12 +50,21 @@ class Policy:
                 f"{what} is remote, and the operator forbids remote sources. Copy it into the repository."
             )
 
-    def program(self, name: str) -> list[str]:
-        if name in self.programs:
-            return self.programs[name]
-        listed = f"The list: {', '.join(self.programs)}." if self.programs else "Use an image instead."
-        advice = listed if self.confined else f"To run it on this machine, add --allow-exec {name}."
-        raise PodshedError(f"the exec function {name!r} is not on the operator's list. {advice}")
+    def program(self, name: str, arguments: Sequence[str] = ()) -> list[str]:
+        """The command for an exec function. An argument can make a program do anything, so it needs leave."""
+        if name not in self.programs:
+            listed = f"The list: {', '.join(self.programs)}." if self.programs else "Use an image instead."
+            advice = listed if self.confined else f"To run it on this machine, add --allow-exec {name}."
+            raise PodshedError(f"the exec function {name!r} is not on the operator's list. {advice}")
+        *fixed, last = self.programs[name]
+        if last == ANY_ARGUMENTS and fixed:
+            return [*fixed, *arguments]
+        if arguments:
+            raise PodshedError(
+                f"the exec function {name!r} may not be given arguments. "
+                f"The operator can allow them by ending its command with {ANY_ARGUMENTS!r}."
+            )
+        return [*fixed, last]
 
 
 def load_policy(path: Path, project: str | None) -> Policy:
@@ -58,6 +73,7 @@ def load_policy(path: Path, project: str | None) -> Policy:
     return Policy(
         confined=True,
         remote=(general.remote if own.remote is UNSET else own.remote) is not False,
+        enable_helm=(general.enable_helm if own.enable_helm is UNSET else own.enable_helm) is True,
         programs=general.exec | own.exec,
         append=(*own.append, *general.append),
         folder=path.parent.resolve(),

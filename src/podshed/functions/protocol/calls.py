@@ -22,6 +22,8 @@ class Mount(NamedTuple):
     """A file or folder of the caller's, or None for a tmpfs."""
     target: str
     writable: bool = False
+    volume: str | None = None
+    """The name of a cache that the operator grants. It has no `source`."""
 
 
 class Call(NamedTuple):

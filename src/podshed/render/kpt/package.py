@@ -13,6 +13,7 @@ from podshed.errors import PodshedError
 from podshed.inputs.text import text_of
 from podshed.render.context import Context, Output, Task
 from podshed.render.kpt.kptfile import KPTFILE, KptFunction, read_pipeline
+from podshed.render.pipeline import Kpt
 from podshed.render.repository import Repository
 from podshed.render.resources import Resource
 from podshed.render.steps import function
@@ -33,8 +34,8 @@ class _Package:
         yield from (task for _, task, _ in self.functions)
 
 
-def plan(context: Context) -> Task:
-    package = _package(context.repository.app, context)
+def plan(step: Kpt, context: Context) -> Task:
+    package = _package(context.repository.locate(context.repository.app, step.path), context)
 
     def run(_: list[Resource]) -> Output:
         return Output([each for each in _render(package, context) if text_at(each.body, "kind") != KPTFILE])

@@ -8,6 +8,7 @@ from pathlib import Path
 from podshed.errors import PodshedError
 from podshed.render import landlock
 from podshed.render.context import Context, Output, Task
+from podshed.render.overrides import NO_OVERRIDES, HelmOverrides
 from podshed.render.pipeline import Helm
 from podshed.render.resources import Resource, from_file, from_output
 from podshed.render.steps.helm_dependencies import Chart, missing_dependencies, supply_dependencies
@@ -17,7 +18,7 @@ from podshed.yamltext.writer import write_documents
 _SOURCE = re.compile(rb"^---\r?\n# Source: (.*?)\r?\n", re.MULTILINE)
 
 
-def plan(step: Helm, context: Context) -> Task:
+def plan(step: Helm, context: Context, overrides: HelmOverrides = NO_OVERRIDES) -> Task:
     repository = context.repository
     stage = context.new_stage()
     local: Chart | None = None

@@ -39,7 +39,7 @@ for word; do
 done"""
 
 
-def plan(step: Kustomize, context: Context) -> Task:
+def plan(step: Kustomize, context: Context, images: tuple[str, ...] = ()) -> Task:
     repository = context.repository
     folder = repository.locate(repository.app, step.path)
     found = survey(folder, repository)
