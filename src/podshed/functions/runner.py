@@ -46,13 +46,16 @@ def open_runner(
     expects_calls: bool = False,
     runtime: str = "pods",
     context: str | None = None,
+    folder: Path | None = None,
 ) -> Iterator[Runner]:
     """Uses $PODSHED_BROKER, else a broker of its own, which needs no cluster until the first call.
 
     `deadline` is a value of `time.time()`. `settings` is called only for a broker of its own.
+    Every temporary file is kept under `folder`, which must exist.
     """
     with ExitStack() as stack:
-        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="podshed-")))
+        prefix = "" if folder else "podshed-"  # macOS has no way round the limit on a socket's path
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix=prefix, dir=folder)))
         socket = os.environ.get("PODSHED_BROKER")
         if not socket:
             from podshed.functions.broker.embedded import embedded_broker

@@ -11,6 +11,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from podshed.errors import PodshedError
+from podshed.functions.protocol.socket_paths import at_path
 
 
 @contextmanager
@@ -27,7 +28,7 @@ def listening(path: Path) -> Iterator[socket.socket]:
             if path.exists() and _is_answered(path):
                 raise BlockingIOError
             path.unlink(missing_ok=True)
-            listener.bind(str(path))
+            at_path(listener.bind, str(path))
             stack.callback(path.unlink, missing_ok=True)
             path.chmod(0o660)
             listener.listen(socket.SOMAXCONN)
@@ -46,4 +47,8 @@ def holders_name(path: Path) -> str:
 
 def _is_answered(path: Path) -> bool:
     with socket.socket(socket.AF_UNIX) as probe:
-        return probe.connect_ex(str(path)) == 0
+        try:
+            at_path(probe.connect, str(path))
+        except OSError:
+            return False
+        return True

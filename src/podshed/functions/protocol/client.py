@@ -11,6 +11,7 @@ from typing import Any
 from podshed.errors import PodshedError
 from podshed.functions.protocol import wire
 from podshed.functions.protocol.calls import MAX_STREAM_BYTES, Call, Caller, CallFailed, Mount, Result
+from podshed.functions.protocol.socket_paths import at_path
 
 # The broker knows what it was waiting for, so let it be the one to report a time-out.
 _GRACE_SECONDS = 2.0
@@ -118,7 +119,7 @@ class _Conversation:
         self._socket = socket.socket(socket.AF_UNIX)
         try:
             self._watch_the_clock()
-            self._socket.connect(self._caller.socket)
+            at_path(self._socket.connect, self._caller.socket)
         except OSError as error:
             self._socket.close()
             raise CallFailed(
