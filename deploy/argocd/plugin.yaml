@@ -17,3 +17,19 @@ spec:
           KRM functions to run after the app's own steps. Each entry is an image, or a function step
           such as {image: registry.example/set-team:1, configMap: {team: a}}.
         collectionType: array
+      - name: helm-parameters
+        title: Helm parameters
+        tooltip: Values by their path, as in source.helm.parameters. They win over all other values.
+        collectionType: map
+      - name: values-files
+        title: Values files
+        tooltip: Files of the repository, as in source.helm.valueFiles. Later ones win.
+        collectionType: array
+      - name: values
+        title: Values
+        tooltip: YAML, as in source.helm.values. It wins over the files.
+        collectionType: string
+      - name: images
+        title: Images
+        tooltip: Images to change, as in source.kustomize.images, such as web=registry.example/web:2.
+        collectionType: array

@@ -26,6 +26,7 @@
       - {name: var-files, mountPath: /var/run/argocd}
       - {name: plugins, mountPath: /home/argocd/cmp-server/plugins}
       - {name: podshed-tmp, mountPath: /tmp}
+      - {name: podshed-logins, mountPath: /var/run/podshed-logins, readOnly: true}
       - {name: podshed-socket, mountPath: /var/run/podshed, readOnly: true}
       - {name: podshed-rules, mountPath: /etc/podshed, readOnly: true}
 # Has the pod's only token, and sees no repository.
@@ -67,6 +68,9 @@
 - op: add
   path: /spec/template/spec/volumes/-
   value: {name: podshed-secrets, secret: {secretName: podshed-function-secrets, optional: true}}
+- op: add
+  path: /spec/template/spec/volumes/-
+  value: {name: podshed-logins, secret: {secretName: podshed-chart-logins, optional: true}}
 - op: add
   path: /spec/template/spec/volumes/-
   value:

@@ -28,6 +28,7 @@ repoServer:
         - {name: var-files, mountPath: /var/run/argocd}
         - {name: plugins, mountPath: /home/argocd/cmp-server/plugins}
         - {name: podshed-tmp, mountPath: /tmp}
+        - {name: podshed-logins, mountPath: /var/run/podshed-logins, readOnly: true}
         - {name: podshed-socket, mountPath: /var/run/podshed, readOnly: true}
         - {name: podshed-rules, mountPath: /etc/podshed, readOnly: true}
     # Has the pod's only token, and sees no repository.
@@ -59,6 +60,7 @@ repoServer:
     - {name: podshed-socket, emptyDir: {}}
     - {name: podshed-rules, configMap: {name: podshed-rules}}
     - {name: podshed-secrets, secret: {secretName: podshed-function-secrets, optional: true}}
+    - {name: podshed-logins, secret: {secretName: podshed-chart-logins, optional: true}}
     - name: podshed-token
       projected:
         sources:

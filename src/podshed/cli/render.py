@@ -5,7 +5,7 @@ import json
 import os
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -18,7 +18,10 @@ _LAPTOP_TIMEOUT = 300
 
 def command(
     folder: Annotated[
-        Path, typer.Argument(metavar="[DIR]", help="Holds a podshed.yaml, a kustomization or a Kptfile.")
+        Path,
+        typer.Argument(
+            metavar="[DIR]", help="Holds a podshed.yaml, a kustomization, a Kptfile, a chart or manifests."
+        ),
     ] = Path(),
     functions: Annotated[
         list[str] | None,
@@ -34,6 +37,16 @@ def command(
     allow_empty: Annotated[
         bool, typer.Option("--allow-empty", help="Accept a render with no resources.")
     ] = False,
+    diff: Annotated[
+        bool, typer.Option("--diff", help="Print what each step changed, with Secrets' values hidden.")
+    ] = False,
+    runtime: Annotated[
+        Literal["pods", "podman", "docker"],
+        typer.Option(help="Where functions with an image run."),
+    ] = "pods",
+    context: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The kubeconfig context to use.")
+    ] = None,
     policy_file: Annotated[
         Path | None,
         typer.Option(
@@ -58,6 +71,7 @@ def command(
     \b
     Examples:
       podshed render apps/web
+      podshed render apps/web --runtime podman --diff
       podshed render --schema
     """
     if discover:
@@ -78,24 +92,21 @@ def command(
     from podshed.render.argocd.application import describe, find_repository, under_argocd
     from podshed.render.policy import ANY_ARGUMENTS, Policy, load_policy
     from podshed.render.progress import Progress
-    from podshed.render.renderer import render
+    from podshed.render.renderer import Options, render
 
     # Manifests are millions of objects, with no cycles worth looking for.
     gc.disable()
     in_argocd = under_argocd(os.environ)
-    repository = find_repository(folder, os.environ, confined=in_argocd or policy_file is not None)
+    repository = find_repository(folder, os.environ, has_policy=policy_file is not None)
     application = describe(repository.app, os.environ, functions or ())
     policy = load_policy(policy_file, application.project) if policy_file else Policy(confined=in_argocd)
     allowed = {name: [name, ANY_ARGUMENTS] for name in allow_exec or ()}
     policy = replace(
         policy, programs=policy.programs | allowed, enable_helm=policy.enable_helm or enable_helm
     )
-    seconds = time_limit(timeout, in_argocd=in_argocd)
+    options = Options(time_limit(timeout, in_argocd=in_argocd), allow_empty, diff, runtime, context)
     progress = Progress(sys.stderr, live=sys.stderr.isatty() and os.environ.get("TERM") != "dumb")
-    manifests = render(
-        repository, application, policy, progress, parse_settings, timeout=seconds, allow_empty=allow_empty
-    )
-    sys.stdout.buffer.write(manifests)
+    sys.stdout.buffer.write(render(repository, application, policy, progress, parse_settings, options))
     sys.stdout.buffer.flush()
 
 

@@ -142,6 +142,7 @@ class Pipeline(Settings, frozen=True):
     kind: Literal["Pipeline"]
     steps: list[Step]
     allow_empty: Annotated[bool, _says("Whether a render may hold no resources.")] = False
+    expand_variables: Annotated[bool, _says("Whether $ARGOCD_ENV_* and $ARGOCD_APP_* are replaced.")] = False
     metadata: Annotated[dict[str, Any], _says("Not used.")] = {}
 
 

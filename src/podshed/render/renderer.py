@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import os
 import signal
-import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -15,11 +15,13 @@ from podshed.errors import PodshedError
 from podshed.functions.runner import open_runner
 from podshed.render.argocd.application import Application
 from podshed.render.context import Context, Output
+from podshed.render.diff import step_diff
 from podshed.render.plan import plan
 from podshed.render.policy import Policy
 from podshed.render.programs import Programs, environment_for
 from podshed.render.progress import Progress
-from podshed.render.repository import Repository, real
+from podshed.render.repository import Repository
+from podshed.render.scratch import scratch_folder
 from podshed.yamltext.writer import write_documents
 
 if TYPE_CHECKING:
@@ -30,23 +32,29 @@ class _OutOfTime(BaseException):
     """Not an Exception, so that nothing on the way up mistakes it for its own failure."""
 
 
+@dataclass(frozen=True)
+class Options:
+    timeout: float
+    allow_empty: bool = False
+    diff: bool = False
+    """Return what each step changed, in place of the manifests."""
+    runtime: str = "pods"
+    kube_context: str | None = None
+
+
 def render(
     repository: Repository,
     application: Application,
     policy: Policy,
     progress: Progress,
     broker_settings: Callable[[], Settings],
-    *,
-    timeout: float,
-    allow_empty: bool = False,
+    options: Options,
 ) -> bytes:
+    timeout = options.timeout
     # The broker gives up a little sooner, because it knows the cause, such as a pod that can't be scheduled.
     deadline = time.time() + max(timeout - 1, timeout * 0.9)
     try:
-        with tempfile.TemporaryDirectory(prefix="podshed-render-", ignore_cleanup_errors=True) as folder:
-            scratch = real(Path(folder))
-            (scratch / "work").mkdir()
-            (scratch / "home").mkdir()
+        with scratch_folder() as scratch:
             programs = Programs(policy, scratch, environment_for(policy, os.environ, scratch))
             with (
                 open_runner(
@@ -54,11 +62,14 @@ def render(
                     project=application.project,
                     deadline=deadline,
                     mount_root=scratch / "work",
+                    runtime=options.runtime,
+                    context=options.kube_context,
+                    folder=scratch,
                 ) as runner,
                 _time_limit(timeout),
             ):
                 context = Context(repository, application, policy, programs, runner, scratch, progress.note)
-                return _run(context, progress, allow_empty)
+                return _run(context, progress, options)
     except _OutOfTime:
         during = f", in {progress.title}" if progress.title else ""
         raise PodshedError(
@@ -68,7 +79,7 @@ def render(
         raise PodshedError(_in_words(error, repository)) from None
 
 
-def _run(context: Context, progress: Progress, allow_empty: bool) -> bytes:
+def _run(context: Context, progress: Progress, options: Options) -> bytes:
     planned = plan(context)
     tasks = []
     for step in planned.steps:
@@ -76,12 +87,16 @@ def _run(context: Context, progress: Progress, allow_empty: bool) -> bytes:
             tasks.append(step.check())
     if calls := [call for task in tasks for call in task.calls]:
         context.runner.prepare(calls)
-    output = Output([])
+    output, diffs = Output([]), []
     for step, task in zip(planned.steps, tasks, strict=True):
         with _named(step.title, context), progress.running(step.title):
-            output = task.run(output.resources)
-    kept = [resource.body for resource in output.resources if not resource.is_local_config]
-    if not kept and not (allow_empty or planned.allow_empty):
+            before, output = output, task.run(output.resources)
+            if options.diff:
+                diffs.append(step_diff(step.title, before.resources, output.resources))
+    if options.diff:
+        return "".join(diffs).encode()
+    kept = [each.body for each in output.resources if planned.keeps_local_config or not each.is_local_config]
+    if not kept and not (options.allow_empty or planned.allow_empty):
         raise PodshedError(
             "the render is empty, which would make Argo CD prune the whole app. "
             "If that is meant, set `allowEmpty: true` in podshed.yaml."

@@ -18,6 +18,13 @@ def pipeline(*steps, **more):
     return HEADER + yaml.safe_dump({"steps": list(steps), **more})
 
 
+def parameters(**given):
+    """The variable in which Argo CD passes an Application's parameters."""
+    kinds = {str: "string", list: "array", dict: "map"}
+    listed = [{"name": name.replace("_", "-"), kinds[type(value)]: value} for name, value in given.items()]
+    return {"ARGOCD_APP_PARAMETERS": json.dumps(listed)}
+
+
 def config_map(name, data="{}", **annotations):
     notes = f"  annotations: {json.dumps(annotations)}\n" if annotations else ""
     return f"apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: {name}\n{notes}data: {data}\n"

@@ -88,7 +88,7 @@ def test_a_bom_crlf_and_tabs_in_comments_change_nothing():
             ":6: unknown key 'value' in `helm`. Did you mean `values`?",
         ),
         ("- function: {image: a, configmap: {}}", "Did you mean `configMap`?"),
-        ("- shell: make", "The keys here are helm, kustomize, function, resources."),
+        ("- shell: make", "The keys here are helm, kustomize, kpt, function, resources."),
         (
             "- resources: []\n- helm: {chart: c}\n  kustomize: {}",
             ":5: this step has both `helm` and `kustomize`",

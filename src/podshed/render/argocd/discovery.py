@@ -2,39 +2,60 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from podshed.errors import PodshedError
-from podshed.render.argocd.application import describe, find_repository
+from podshed.render.argocd import parameters
+from podshed.render.argocd.application import find_repository
 from podshed.render.pipeline import PIPELINE_FILE
 from podshed.render.policy import load_policy
-from podshed.render.steps.kustomizations import kustomization_in, survey
+from podshed.render.repository import Repository
+from podshed.render.sources import Source, source_of
+from podshed.render.steps.kustomizations import survey
 from podshed.yamltext.nodes import Map, text_at
+
+_SOCKETS = "/home/argocd/cmp-server/plugins"
 
 
 def reason_to_claim(
     folder: Path, environment: Mapping[str, str], policy_file: Path | None = None
 ) -> str | None:
     """Never raises: to Argo CD a failure is an error, also for an app that is none of podshed's business."""
-    for name in (PIPELINE_FILE, "Kptfile"):
-        if os.path.lexists(folder / name):
-            return name
+    with suppress(PodshedError, OSError):
+        repository = find_repository(folder, environment, has_policy=True)
+        if reason := _by_files(repository, environment, policy_file):
+            return reason
+    with suppress(PodshedError, OSError):
+        return _by_application(environment)
+    return None
+
+
+def _by_files(repository: Repository, environment: Mapping[str, str], policy_file: Path | None) -> str | None:
     try:
-        repository = find_repository(folder, environment, confined=True)
-        if kustomization_in(repository.app) is None:
-            return None
+        source = source_of(repository)
+    except PodshedError:
+        return "a mistake that the render will name"
+    if source is Source.KUSTOMIZATION:
         functions = survey(repository.app, repository).functions
         if any(_can_run(spec, environment, policy_file) for spec in functions):
             return "a kustomization with a function"
-    except (PodshedError, OSError):
+    return {Source.PIPELINE: PIPELINE_FILE, Source.PACKAGE: "Kptfile"}.get(source)
+
+
+def _by_application(environment: Mapping[str, str]) -> str | None:
+    """Argo CD doesn't tell a plugin that it was named, only that the Application has a `plugin` section."""
+    if parameters.VARIABLE not in environment:
         return None
-    try:
-        return "the parameter `functions`" if describe(folder, environment).functions else None
-    except PodshedError:
-        # Claimed, so that the render shows the mistake; another plugin's parameters are not one.
-        return "the parameter `functions`" if '"functions"' in environment["ARGOCD_APP_PARAMETERS"] else None
+    names = parameters.parameter_names(environment)
+    if "functions" in names:
+        return "the parameter `functions`"
+    # With no name, Argo CD asks the plugins in the order of their sockets, and the first yes wins.
+    sockets = Path(environment.get("ARGOCD_PLUGINSOCKFILEPATH") or _SOCKETS).glob("*.sock")
+    if names <= parameters.TYPES.keys() and all(socket.name <= "podshed.sock" for socket in sockets):
+        return "the Application asks for a plugin"
+    return None
 
 
 def _can_run(spec: Map, environment: Mapping[str, str], policy_file: Path | None) -> bool:

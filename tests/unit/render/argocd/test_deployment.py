@@ -1,6 +1,7 @@
 import yaml
 
 from podshed.cli.render import time_limit
+from podshed.render.argocd.parameters import TYPES
 from tests.unit.render.apps import PROJECT
 
 
@@ -19,9 +20,9 @@ def test_the_charts_values_and_the_component_say_the_same():
     assert values["extraObjects"] == [load("rules.yaml")]
 
 
-def test_the_plugin_announces_its_one_parameter():
-    [parameter] = load("plugin.yaml")["spec"]["parameters"]["static"]
-    assert (parameter["name"], parameter["collectionType"]) == ("functions", "array")
+def test_the_plugin_announces_the_parameters_that_it_reads():
+    announced = load("plugin.yaml")["spec"]["parameters"]["static"]
+    assert {each["name"]: each["collectionType"] for each in announced} == TYPES
 
 
 def test_under_argo_cd_a_render_gives_up_before_the_60_s_limit():

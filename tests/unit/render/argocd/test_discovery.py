@@ -7,11 +7,14 @@ from tests.unit.render.apps import ARGOCD, attempt, config_map, function_config,
 
 FUNCTION = function_config({"container": {"image": "fn:1"}})
 BUILTIN = "apiVersion: builtin\nkind: PrefixTransformer\nmetadata: {name: p}\n"
+KPTFILE = "apiVersion: kpt.dev/v1\nkind: Kptfile\nmetadata: {name: a}\n"
+PIPELINE = "pipeline: {mutators: [{image: fn}]}"
 OWN = "app/kustomization.yaml"
 
 CLAIMED = {
     "a pipeline": {"app/podshed.yaml": "broken: ["},
     "a Kptfile": {"app/Kptfile": ""},
+    "a Kptfile with a function beside a kustomization": {OWN: "", "app/Kptfile": KPTFILE + PIPELINE},
     "a generator": {OWN: "generators: [f.yaml]", "app/f.yaml": FUNCTION},
     "an inline validator": {OWN: json.dumps({"validators": [FUNCTION]})},
     "a base after a missing file": {
@@ -32,6 +35,8 @@ CLAIMED = {
 }
 LEFT = {
     "plain manifests": {"app/a.yaml": config_map("a")},
+    "a kustomization with an idle Kptfile": {OWN: "namePrefix: a", "app/Kptfile": KPTFILE},
+    "a chart with an idle Kptfile": {"app/Chart.yaml": "name: a", "app/Kptfile": KPTFILE + "pipeline: {}"},
     "a chart": {"app/Chart.yaml": "name: a"},
     "a built-in transformer": {OWN: "transformers: [t.yaml]", "app/t.yaml": BUILTIN},
     "a function that nothing refers to": {
@@ -52,22 +57,33 @@ def test_only_an_app_that_needs_podshed_is_claimed(tmp_path, case):
     assert bool(reason_to_claim(tmp_path / "app", ARGOCD)) == (case in CLAIMED)
 
 
+@pytest.mark.parametrize("own", [OWN, "app/Chart.yaml", "app/a.yaml"])
 @pytest.mark.parametrize(
-    ("parameters", "claimed"),
+    ("parameters", "other", "claimed"),
     [
-        ([{"name": "functions", "array": ["fn:1"]}], True),
-        ([{"name": "functions", "array": ["{imge: a}"]}], True),
-        ([{"name": "functions", "array": []}], False),
-        ([{"name": "another-plugins", "string": "a"}], False),
-        (None, False),
+        (None, None, True),
+        (None, "argocd-vault-plugin", True),
+        (None, "tanka", False),
+        ([{"name": "values", "string": "a: b"}], None, True),
+        ([{"name": "values", "string": "a: b"}], "tanka", False),
+        ([{"name": "another-plugins", "string": "a"}], None, False),
+        ([{"name": "functions", "array": ["fn:1"]}], "tanka", True),
+        ([{"name": "functions", "array": ["{imge: a}"]}], "tanka", True),
+        ([{"name": "functions", "array": []}], "tanka", True),
     ],
 )
-def test_the_functions_parameter_is_a_function_reference(tmp_path, parameters, claimed):
-    write(tmp_path, {OWN: "namePrefix: a"})
-    assert (
-        bool(reason_to_claim(tmp_path / "app", ARGOCD | {"ARGOCD_APP_PARAMETERS": json.dumps(parameters)}))
-        == claimed
+def test_an_app_that_asks_for_a_plugin_is_claimed_unless_it_may_mean_another(
+    tmp_path, own, parameters, other, claimed
+):
+    write(
+        tmp_path,
+        {own: "namePrefix: a", **{f"plugins/{name}.sock": "" for name in ("podshed", other) if name}},
     )
+    environment = ARGOCD | {
+        "ARGOCD_APP_PARAMETERS": json.dumps(parameters),
+        "ARGOCD_PLUGINSOCKFILEPATH": str(tmp_path / "plugins"),
+    }
+    assert bool(reason_to_claim(tmp_path / "app", environment)) == claimed
 
 
 def test_no_match_is_silence_and_success(tmp_path):
