@@ -1,0 +1,1 @@
+"""Charts: their dependencies, downloads, logins and cache."""
