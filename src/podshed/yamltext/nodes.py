@@ -37,6 +37,16 @@ class Block(Scalar):
     """Written after `|` or `>`."""
 
 
+class CommentedList(list[Node]):
+    """An entry of a list has no key that could hold its comment."""
+
+    comment = ""
+
+
+class CommentedMap(dict[str, Node]):
+    comment = ""
+
+
 def is_null(node: Node | None) -> bool:
     return node is None or (type(node) is Plain and node in _NULLS and node.tag is None)
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import yaml
@@ -12,17 +13,21 @@ from yaml import events
 
 from podshed.errors import PodshedError
 from podshed.inputs.text import text_of
+from podshed.yamltext import limits
+from podshed.yamltext.comments import comment_of, with_comment
+from podshed.yamltext.limits import MAX_ALIASED_BYTES, MAX_DEPTH
 from podshed.yamltext.nodes import Block, DoubleQuoted, Map, Node, Plain, Scalar, SingleQuoted, is_null
 
-MAX_BYTES = 128 * 2**20
-MAX_DEPTH = 200
-MAX_ALIASED_BYTES = 16 * 2**20
+MAX_BYTES = limits.MAX_BYTES
 _MAX_REREAD_BYTES = 16 * 2**20
 
 _Loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _STYLES = {"": Plain, None: Plain, "'": SingleQuoted, '"': DoubleQuoted, "|": Block, ">": Block}
 _LINE_BREAK = re.compile("\r\n|[\n\r\x85\u2028\u2029]")
-_COMMENT = re.compile(r":?[ \t]+(#.*)")
+_PROPERTY = r"[&!][^ \t]*+"
+_COMMENT = re.compile(r"(?:[ \t]*+,)?[ \t]++(#.*)")
+_KEY_COMMENT = re.compile(rf"[ \t]*+:(?:[ \t]++(?:{_PROPERTY}|[\[{{]))*+[ \t]++(#.*)")
+_HEADER_COMMENT = re.compile(rf"(?:{_PROPERTY}[ \t]++)*+[|>][-+0-9]*+[ \t]++(#.*)")
 _TABBED_BLANK = re.compile(r" *\t[ \t]*(#.*)?")
 
 Warn = Callable[[str], None]
@@ -66,8 +71,10 @@ def _decode(data: bytes | str, name: str) -> str:
 def _read(text: str, name: str, on_duplicate: Warn | None, *, numbered: bool) -> list[Node]:
     if not numbered and text.lstrip().startswith("{") and (document := _from_json(text)) is not None:
         return [document]
-    for _ in range(1 + _MAX_REREAD_BYTES // max(len(text), 1024)):
-        builder = _Builder(text, numbered=numbered)
+    allowance = limits.current_allowance()
+    reread = 0
+    while reread <= _MAX_REREAD_BYTES:
+        builder = _Builder(text, allowance.left, numbered=numbered)
         try:
             documents = builder.build()
         except yaml.MarkedYAMLError as error:
@@ -83,6 +90,7 @@ def _read(text: str, name: str, on_duplicate: Warn | None, *, numbered: bool) ->
             # YAML allows a tab before a comment and on an empty line, but libyaml doesn't.
             lines[line] = lines[line].lstrip(" \t")
             text = "\n".join(lines[:-1])
+            reread += max(len(text), 1024) + allowance.left - builder.allowance
         except (yaml.YAMLError, UnicodeError):
             found = re.search("[\0-\x08\x0b\x0c\x0e-\x1f\x7f-\x84\x86-\x9f\ud800-\udfff\ufffe\uffff]", text)
             line, problem = text.count("\n", 0, found.start() if found else 0), "YAML allows no control codes"
@@ -91,6 +99,7 @@ def _read(text: str, name: str, on_duplicate: Warn | None, *, numbered: bool) ->
             line, problem = error.line, error.problem
             break
         else:
+            allowance.left = builder.allowance
             for line, key in builder.duplicates:
                 message = f"{name}:{line + 1}: the key {key!r} is given twice"
                 if on_duplicate is None:
@@ -102,9 +111,12 @@ def _read(text: str, name: str, on_duplicate: Warn | None, *, numbered: bool) ->
 
 def _from_json(text: str) -> Node | None:
     """libyaml reads nearly all JSON, but not the surrogate pairs that encoders write for emoji."""
+    indentation = 0
 
     def convert(value: Any, depth: int) -> Node:
-        if depth > MAX_DEPTH:
+        nonlocal indentation
+        indentation += depth
+        if depth > MAX_DEPTH or indentation > MAX_BYTES:
             raise ValueError
         if isinstance(value, str):
             value.encode()
@@ -116,11 +128,12 @@ def _from_json(text: str) -> Node | None:
             if len(pairs) < len(value):
                 raise ValueError
             return pairs
-        return Plain(json.dumps(value))
+        return plain(json.dumps(value))
 
+    plain = cache(Plain)
     try:
         parsed = json.loads(
-            text, parse_int=Plain, parse_float=Plain, parse_constant=Plain, object_pairs_hook=tuple
+            text, parse_int=plain, parse_float=plain, parse_constant=plain, object_pairs_hook=tuple
         )
         return convert(parsed, 0)
     except (ValueError, RecursionError):
@@ -128,15 +141,16 @@ def _from_json(text: str) -> Node | None:
 
 
 class _Builder:
-    def __init__(self, text: str, *, numbered: bool) -> None:
+    def __init__(self, text: str, allowance: int, *, numbered: bool) -> None:
         self.duplicates: list[tuple[int, str]] = []
+        self.allowance = allowance
         self._next: Callable[[], Any] = lambda: None
         self._text = text
         self._numbered = numbered
         lines = _LINE_BREAK.split(text) if "#" in text else []
         self._commented = {number: line for number, line in enumerate(lines) if "#" in line}
         self._anchors: dict[str, Node] = {}
-        self._aliased_bytes = 0
+        self._indentation = 0
         self._flow_comment = ""
 
     def build(self) -> list[Node]:
@@ -155,10 +169,11 @@ class _Builder:
             node = scalar = _STYLES[event.style](event.value)
             if event.tag is not None:
                 scalar.tag = event.tag
+                self._spend(len(event.tag), event.start_mark.line)  # %TAG makes aliases of tags.
             if self._numbered:
                 scalar.line = event.start_mark.line + 1
-            if event.end_mark.line in self._commented:
-                scalar.comment = self._comment_after(event)
+            if event.end_mark.line in self._commented or type(scalar) is Block:
+                scalar.comment = self._scalar_comment(event)
         elif kind is events.AliasEvent:
             if event.anchor not in self._anchors:
                 raise _Unreadable(event.start_mark.line, f"*{event.anchor} refers to no anchor before it")
@@ -166,17 +181,27 @@ class _Builder:
         elif depth > MAX_DEPTH:
             raise _Unreadable(event.start_mark.line, f"this is nested more than {MAX_DEPTH} deep")
         elif kind is events.MappingStartEvent:
-            node = self._mapping(depth + 1)
+            node = self._mapping(depth + 1, flow=event.flow_style)
         else:
-            node = []
-            while type(item := self._next()) is not events.SequenceEndEvent:
-                node.append(self._node(item, depth + 1))
-            self._flow_comment = self._comment_after(item) if event.flow_style else ""
+            node = self._sequence(depth + 1, flow=event.flow_style)
         if event.anchor is not None:
             self._anchors[event.anchor] = node
         return node
 
-    def _mapping(self, depth: int) -> Map:
+    def _sequence(self, depth: int, *, flow: bool) -> list[Node]:
+        sequence = []
+        while type(event := self._next()) is not events.SequenceEndEvent:
+            item = self._node(event, depth)
+            if flow:
+                self._indent(depth, event)
+            if self._flow_comment:
+                item, self._flow_comment = with_comment(item, self._flow_comment), ""
+            sequence.append(item)
+        if flow:
+            self._flow_comment = self._comment_at(event.end_mark, _COMMENT)
+        return sequence
+
+    def _mapping(self, depth: int, *, flow: bool) -> Map:
         mapping: Map = {}
         inherited: Map = {}
         while type(event := self._next()) is not events.MappingEndEvent:
@@ -184,6 +209,11 @@ class _Builder:
             if not isinstance(key, Scalar):
                 raise _Unreadable(event.start_mark.line, "a key must be text, not a list or a map")
             value = self._node(self._next(), depth)
+            if flow:
+                self._indent(depth, event)
+            if self._flow_comment or event.end_mark.line in self._commented:
+                comment = self._flow_comment or self._comment_at(event.end_mark, _KEY_COMMENT)
+                key, self._flow_comment = with_comment(key, comment) if comment else key, ""
             if key == "<<" and type(key) is Plain:
                 for source in reversed(value) if isinstance(value, list) else [value]:
                     if not isinstance(source, dict):
@@ -192,25 +222,51 @@ class _Builder:
                 continue
             if key in mapping:
                 self.duplicates.append((event.start_mark.line, str(key)))
-            if self._flow_comment and type(value) is list:
-                key.comment, self._flow_comment = self._flow_comment, ""
             mapping[key] = value
-        self._flow_comment = ""
+        if flow:
+            self._flow_comment = self._comment_at(event.end_mark, _COMMENT)
         return {**inherited, **mapping} if inherited else mapping
 
-    def _comment_after(self, event: Any) -> str:
-        found = _COMMENT.match(self._commented.get(event.end_mark.line, ""), event.end_mark.column)
-        return found[1] if found and event.end_mark.column else ""
+    def _scalar_comment(self, event: Any) -> str:
+        if event.style in ("|", ">"):
+            return self._comment_at(event.start_mark, _HEADER_COMMENT)
+        end = event.end_mark
+        return self._comment_at(end, _COMMENT) if end.column else ""
+
+    def _comment_at(self, mark: Any, pattern: re.Pattern[str]) -> str:
+        found = pattern.match(self._commented.get(mark.line, ""), mark.column)
+        return found[1] if found else ""
+
+    def _indent(self, depth: int, event: Any) -> None:
+        """Each entry in [] or {} is written on a line of its own, so a small file can make a huge one."""
+        self._indentation += 2 * depth
+        if self._indentation > MAX_BYTES:
+            problem = f"once indented, this is larger than the limit of {MAX_BYTES >> 20} MiB"
+            raise _Unreadable(event.start_mark.line, problem)
+
+    def _spend(self, size: int, line: int) -> None:
+        self.allowance -= size
+        if self.allowance < 0:
+            limit = f"{MAX_ALIASED_BYTES >> 20} MiB, the limit for all files together"
+            raise _Unreadable(line, f"aliases expand to more than {limit}. Use fewer, or nest them less")
 
     def _copy(self, node: Node, depth: int, line: int) -> Node:
-        self._aliased_bytes += 16 + (len(node) if isinstance(node, str) else 0)
-        if self._aliased_bytes > MAX_ALIASED_BYTES:
-            raise _Unreadable(line, f"aliases expand to more than {MAX_ALIASED_BYTES >> 20} MiB")
+        """Pays for the text, its indentation and the memory of each node."""
         if isinstance(node, str):
+            self._spend(16 + _length(node) + 2 * depth * (1 + node.count("\n")), line)
             return node
         if depth > MAX_DEPTH:
             raise _Unreadable(line, f"this is nested more than {MAX_DEPTH} deep")
-        if isinstance(node, list):
-            return [self._copy(item, depth + 1, line) for item in node]
-        self._aliased_bytes += sum(map(len, node))
-        return {key: self._copy(value, depth + 1, line) for key, value in node.items()}
+        comment = comment_of(node)
+        self._spend(64 + 2 * depth + len(comment), line)
+        copy: Node
+        if isinstance(node, dict):
+            self._spend(sum(map(_length, node)), line)
+            copy = {key: self._copy(value, depth + 1, line) for key, value in node.items()}
+        else:
+            copy = [self._copy(item, depth + 1, line) for item in node]
+        return with_comment(copy, comment) if comment else copy
+
+
+def _length(text: str) -> int:
+    return len(text) + (len(text.comment) + len(text.tag or "") if isinstance(text, Scalar) else 0)

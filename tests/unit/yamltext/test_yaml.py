@@ -6,6 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from podshed.errors import PodshedError
+from podshed.yamltext.comments import restore_comments
 from podshed.yamltext.nodes import Block, DoubleQuoted, SingleQuoted
 from podshed.yamltext.reader import read_documents
 from podshed.yamltext.writer import write_documents
@@ -57,6 +58,38 @@ def test_setter_comments_are_kept_for_functions():
     text = "é: ü # kpt-set: ${a}\nlist: # kpt-set: ${b}\n- x # c\nflow: [y] # kpt-set: ${d}\nq: 'a # b'\n"
     assert again(text, comments=True) == text.replace("[y] # kpt-set: ${d}", "# kpt-set: ${d}\n- y")
     assert "kpt-set" not in again(text)
+
+
+@pytest.mark.parametrize(
+    ("text", "sent"),
+    [
+        ("a: | # c\n  x # y\n", None),
+        ("a: !!binary |- # c\n  eA==\n", None),
+        ("a:\n- | # c\n  x\n- y\n", None),
+        ("a: # c\nb: [] # d\ne: {} # f\n", None),
+        ("a: &x >- # c\r\n  x\r\n  y\r\n", "a: |- # c\n  x y\n"),
+        ("a: # c\n  |\n  x\n", "a: | # c\n  x\n"),
+        ("a: &x # c\n- y\n", "a: # c\n- y\n"),
+        ("'a' : # c\n- y\n", "'a': # c\n- y\n"),
+        ("a: [ # c\n  x, # d\n  y # e\n]\n", "a: # c\n- x # d\n- y # e\n"),
+        ("a: {x: y} # c\nb: z\n", "a: # c\n  x: y\nb: z\n"),
+        ("a:\n- [x] # c\n- {y: z} # d\nb:\n- w\n", "a:\n- # c\n  - x\n- # d\n  y: z\nb:\n- w\n"),
+        ("a: &x y # c\nb: *x\n", "a: y # c\nb: y # c\n"),
+        ("a: 'x\n  y' # c\n", "a: 'x y' # c\n"),
+    ],
+)
+def test_a_comment_stays_with_its_value_in_every_style(text, sent):
+    assert again(text, comments=True) == (sent or text)
+    assert "# c" not in again(text)
+
+
+def test_comments_that_a_function_lost_are_put_back_in_their_places():
+    [old] = read_documents("a: x # 1\nb: # 2\n- y # 3\n- z # 4\n- c: w # 5\nd: v # 6\ne: u # 7\n", "old")
+    [new] = read_documents('{"a": "changed", "b": ["y", "other", {"c": 1}, "more"], "f": "new"}', "new")
+    new |= read_documents("d: v # its own", "new")[0]
+    assert write_documents([restore_comments(old, new)], comments=True).decode() == (
+        'a: changed # 1\nb: # 2\n- "y" # 3\n- other\n- c: 1 # 5\n- more\nf: new\nd: v # its own\n'
+    )
 
 
 @pytest.mark.parametrize(
