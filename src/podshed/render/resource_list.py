@@ -38,8 +38,16 @@ def request(resources: list[Resource], config: Map | None) -> bytes:
     return write_documents([document], comments=True)
 
 
-def response(result: Result, sent: list[Resource], warn: Warn, *, validator: bool = False) -> list[Resource]:
-    """The resources after a call. Whatever a validator prints, they are the ones that it was sent."""
+def response(
+    result: Result,
+    sent: list[Resource],
+    warn: Warn,
+    *,
+    validator: bool = False,
+    kpt: bool = False,
+    folder: str = "",
+) -> list[Resource]:
+    """The resources after a call, read by `from_output`. A validator's are the ones that it was sent."""
     log = tail(result.stderr)
     try:
         documents = read_documents(result.stdout, _OUTPUT, warn)
@@ -59,13 +67,13 @@ def response(result: Result, sent: list[Resource], warn: Warn, *, validator: boo
     if validator:
         return sent
     # Either would drop every resource, and Argo CD would prune them.
-    if not documents:
+    if not documents and (sent or not kpt):
         raise PodshedError("the function printed nothing. It must print the resources, changed or not.")
     if wrapper is not None and at(wrapper, "items") is None and sent:
         raise PodshedError("the function's ResourceList has no `items`.")
     if wrapper is not None and at(wrapper, "items") is None:
         documents.remove(wrapper)
-    return from_output(documents, _OUTPUT, sent)
+    return from_output(documents, _OUTPUT, sent, kpt=kpt, folder=folder)
 
 
 def tail(output: bytes) -> str:

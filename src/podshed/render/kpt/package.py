@@ -2,23 +2,20 @@
 
 from __future__ import annotations
 
-import re
+import posixpath
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
-from pathspec import GitIgnoreSpec
-
 from podshed.errors import PodshedError
-from podshed.inputs.text import text_of
+from podshed.functions.protocol.calls import Call
 from podshed.render.context import Context, Output, Task
-from podshed.render.kpt.kptfile import KPTFILE, KptFunction, read_pipeline
+from podshed.render.kpt.files import PACKAGE_PATH, files_of, is_served, read_resources, subpackages_of
+from podshed.render.kpt.function import PackageFunction
+from podshed.render.kpt.kptfile import KPTFILE, read_pipeline
 from podshed.render.pipeline import Kpt
-from podshed.render.repository import Repository
-from podshed.render.resources import Resource
-from podshed.render.steps import function
-from podshed.render.steps.files import MANIFEST_SUFFIXES, read_manifests
-from podshed.yamltext.nodes import text_at
+from podshed.render.resources import Resource, from_file
 
 
 @dataclass(frozen=True)
@@ -26,75 +23,64 @@ class _Package:
     folder: Path
     files: list[Path]
     subpackages: list[_Package]
-    functions: list[tuple[KptFunction, Task, bool]]
+    functions: list[PackageFunction]
 
-    def tasks(self) -> Iterator[Task]:
+    def calls(self) -> Iterator[Call]:
         for subpackage in self.subpackages:
-            yield from subpackage.tasks()
-        yield from (task for _, task, _ in self.functions)
+            yield from subpackage.calls()
+        yield from (call for function in self.functions for call in function.calls)
 
 
 def plan(step: Kpt, context: Context) -> Task:
-    package = _package(context.repository.locate(context.repository.app, step.path), context)
-
-    def run(_: list[Resource]) -> Output:
-        return Output([each for each in _render(package, context) if text_at(each.body, "kind") != KPTFILE])
-
-    return Task(run, tuple(call for task in package.tasks() for call in task.calls))
-
-
-def _package(folder: Path, context: Context) -> _Package:
     repository = context.repository
-    pipeline = read_pipeline(folder, repository)
-    functions = [
-        (each, function.plan(each.as_step(), context, folder, validator=validator), validator)
-        for validator, group in ((False, pipeline.mutators), (True, pipeline.validators))
-        for each in group
-    ]
-    found = list(_contents(folder, folder, _ignored(folder / ".krmignore", repository)))
-    subpackages = [_package(path, context) for path in found if path.is_dir()]
-    return _Package(folder, [path for path in found if not path.is_dir()], subpackages, functions)
+    root = repository.locate(repository.app, step.path)
+    if not (root / KPTFILE).is_file():
+        raise PodshedError(f"`path` must be a folder that holds a {KPTFILE}, and {step.path} is not.")
+    package = _package(root, root, context)
+
+    def run(earlier: list[Resource]) -> Output:
+        further = [each.marked({PACKAGE_PATH: str(repository.app)}) for each in earlier]
+        return Output([out for each in _render(package, further, context) for out in _output(each, context)])
+
+    return Task(run, tuple(package.calls()))
 
 
-def _ignored(file: Path, repository: Repository) -> GitIgnoreSpec:
-    patterns = text_of(repository.read(file)) if file.exists() else ""
-    try:
-        return GitIgnoreSpec.from_lines(patterns.splitlines())
-    except (ValueError, re.error) as error:
-        raise PodshedError(f"{repository.name(file)}: can't read a pattern: {error}.") from None
+def _package(folder: Path, root: Path, context: Context) -> _Package:
+    pipeline = read_pipeline(folder, context.repository)
+    functions = []
+    for validator, entries in ((False, pipeline.mutators), (True, pipeline.validators)):
+        for entry in entries:
+            with _named(entry.title, folder, context):
+                functions.append(PackageFunction(entry, root, folder, context, validator=validator))
+    subpackages = [_package(each, root, context) for each in subpackages_of(folder)]
+    return _Package(folder, files_of(folder, context.repository), subpackages, functions)
 
 
-def _contents(folder: Path, package: Path, ignored: GitIgnoreSpec) -> Iterator[Path]:
-    """The package's files, and the folders of its subpackages. Like kpt, it enters no linked folder."""
-    for path in sorted(folder.iterdir()):
-        if path.name == ".git" or ignored.match_file(f"{path.relative_to(package)}{'/' * path.is_dir()}"):
-            continue
-        if not path.is_dir():
-            if path.name == KPTFILE or path.suffix in MANIFEST_SUFFIXES:
-                yield path
-        elif not path.is_symlink():
-            yield from [path] if (path / KPTFILE).exists() else _contents(path, package, ignored)
-
-
-def _render(package: _Package, context: Context) -> list[Resource]:
-    """Paths are relative to the package whose pipeline is running."""
+def _render(package: _Package, further: list[Resource], context: Context) -> list[Resource]:
     resources = [
-        replace(resource, path=str(file.relative_to(package.folder)))
-        for file in package.files
-        for resource in read_manifests(file, context)
+        *further,
+        *(each for subpackage in package.subpackages for each in _render(subpackage, [], context)),
+        *(each for file in package.files for each in read_resources(file, package.folder, context)),
     ]
-    for subpackage in package.subpackages:
-        prefix = subpackage.folder.relative_to(package.folder)
-        resources += [replace(each, path=f"{prefix}/{each.path}") for each in _render(subpackage, context)]
-    for entry, task, validator in package.functions:
-        selected = [resource for resource in resources if entry.selects(resource)]
-        if not selected and (entry.selectors or entry.exclude):
-            continue
-        try:
-            changed = task.run(selected).resources
-        except PodshedError as error:
-            kptfile = context.repository.name(package.folder / KPTFILE)
-            raise PodshedError(f"{entry.name or entry.image or entry.exec} in {kptfile}: {error}") from None
-        if not validator:
-            resources = changed + [resource for resource in resources if not entry.selects(resource)]
-    return sorted(resources, key=lambda resource: (resource.path, resource.index))
+    for function in package.functions:
+        with _named(function.title, package.folder, context):
+            resources = function.run(resources)
+    return resources
+
+
+def _output(resource: Resource, context: Context) -> list[Resource]:
+    """As other steps have it: a list is its items, and a path is relative to the app."""
+    if not is_served(resource.body):
+        return []
+    package = context.repository.name(Path(resource.marks[PACKAGE_PATH]))
+    path = posixpath.normpath(posixpath.join(package, resource.path))
+    items = [resource] if resource.is_local_config else from_file([resource.body], path)
+    return [Resource(each.body, path, resource.index + number) for number, each in enumerate(items)]
+
+
+@contextmanager
+def _named(title: str, folder: Path, context: Context) -> Iterator[None]:
+    try:
+        yield
+    except PodshedError as error:
+        raise PodshedError(f"{title} in {context.repository.name(folder / KPTFILE)}: {error}") from None

@@ -16,29 +16,29 @@ from podshed.render.context import Context, Output, Task
 from podshed.render.pipeline import Function
 from podshed.render.programs import APPLICATION_VARIABLES
 from podshed.render.resources import Resource
+from podshed.render.selection import transform_selected
 from podshed.yamltext.nodes import DoubleQuoted, Map
 from podshed.yamltext.reader import read_documents
 
 
-def plan(step: Function, context: Context, folder: Path | None = None, *, validator: bool = False) -> Task:
-    folder = folder or context.repository.app
-    config = _config(step, context, folder)
+def plan(step: Function, context: Context) -> Task:
+    folder = context.repository.app
+    config = read_config(step, context, folder)
     invoke: Callable[[bytes], Result]
     if step.exec:
         calls: tuple[Call, ...] = ()
         invoke = partial(context.programs.run_listed, context.policy.program(step.exec), folder)
     else:
-        calls = (Call(step.image, _variables(step, context), _mounts(step, context, folder), step.network),)
+        calls = (Call(step.image, _variables(step, context), _mounts(step, context), step.network),)
         invoke = partial(context.runner.call, calls[0])
 
-    def run(resources: list[Resource]) -> Output:
-        result = invoke(resource_list.request(resources, config))
-        return Output(resource_list.response(result, resources, context.warn, validator=validator))
+    def transform(sent: list[Resource]) -> list[Resource]:
+        return resource_list.response(invoke(resource_list.request(sent, config)), sent, context.warn)
 
-    return Task(run, calls)
+    return Task(lambda resources: Output(transform_selected(resources, step, transform)), calls)
 
 
-def _config(step: Function, context: Context, folder: Path) -> Map | None:
+def read_config(step: Function, context: Context, folder: Path) -> Map | None:
     if step.config_map is not UNSET:
         data: Map = {str(key): DoubleQuoted(value) for key, value in step.config_map.items()}
         return {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "function-input"}, "data": data}
@@ -60,11 +60,11 @@ def _variables(step: Function, context: Context) -> tuple[tuple[str, str | None]
     return tuple((dict[str, str | None](USUAL_VARIABLES) | dict(step.variables)).items())
 
 
-def _mounts(step: Function, context: Context, folder: Path) -> tuple[Mount, ...]:
-    stage = context.new_stage()
+def _mounts(step: Function, context: Context) -> tuple[Mount, ...]:
+    stage, repository = context.new_stage(), context.repository
     return tuple(
-        Mount(str(stage.add(context.repository.locate(folder, mount.src))), mount.dst)
-        if mount.src
-        else Mount(None, mount.dst, writable=True)
+        Mount(str(stage.add(repository.locate(repository.app, mount.src))), mount.dst)
+        if mount.type == "bind"
+        else Mount(None, mount.dst, writable=True, volume=mount.src or None)
         for mount in step.mounts
     )
