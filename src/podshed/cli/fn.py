@@ -3,7 +3,7 @@
 import os
 from dataclasses import fields
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -25,6 +25,12 @@ def run(
     flags: BrokerFlags,
     context: typer.Context,
     command: Annotated[list[str], typer.Argument(metavar="-- COMMAND...")],
+    runtime: Annotated[
+        Literal["pods", "podman", "docker"], typer.Option(help="Where functions run.")
+    ] = "pods",
+    kube_context: Annotated[
+        str | None, typer.Option("--context", metavar="NAME", help="The kubeconfig context to use.")
+    ] = None,
 ) -> None:
     """Run COMMAND, such as kustomize or kpt, with a `docker` that uses pods.
 
@@ -47,7 +53,7 @@ def run(
 
     if os.environ.get("PODSHED_BROKER"):
         _refuse_flags(context)
-    with open_runner(settings, expects_calls=True) as runner:
+    with open_runner(settings, expects_calls=True, runtime=runtime, context=kube_context) as runner:
         env = runner.environment(os.environ) | {"PODSHED_BROKER": runner.caller.socket}
         code = run_child(command, env)
     raise typer.Exit(code)

@@ -6,12 +6,13 @@ import os
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from podshed.functions.docker.shim import write_shim
 from podshed.functions.protocol import client
-from podshed.functions.protocol.calls import Call, Caller, Result
+from podshed.functions.protocol.calls import Call, Caller, CallFailed, Result
 
 if TYPE_CHECKING:
     from podshed.functions.broker.settings import Settings
@@ -51,17 +52,31 @@ def open_runner(
     """Uses $PODSHED_BROKER, else a broker of its own, which needs no cluster until the first call.
 
     `deadline` is a value of `time.time()`. `settings` is called only for a broker of its own.
+    `runtime` is pods, podman or docker, and `context` a context of the kubeconfig.
     Every temporary file is kept under `folder`, which must exist.
     """
     with ExitStack() as stack:
         prefix = "" if folder else "podshed-"  # macOS has no way round the limit on a socket's path
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix=prefix, dir=folder)))
         socket = os.environ.get("PODSHED_BROKER")
-        if not socket:
+        if socket:
+            _refuse_choices(runtime, context)
+        else:
             from podshed.functions.broker.embedded import embedded_broker
 
-            socket = stack.enter_context(embedded_broker(folder, settings(), expects_calls=expects_calls))
+            own = replace(settings(), runtime=runtime, context=context)
+            socket = stack.enter_context(embedded_broker(folder, own, expects_calls=expects_calls))
         root = str(mount_root.resolve()) if mount_root else None
         caller = Caller(str(Path(socket).absolute()), project, deadline, root)
         write_shim(folder / "bin", caller)
         yield Runner(caller, folder / "bin")
+
+
+def _refuse_choices(runtime: str, context: str | None) -> None:
+    """To honour them would go round that broker's rules, and to ignore them would mislead."""
+    if runtime != "pods" or context:
+        flag = "--context" if runtime == "pods" else f"--runtime {runtime}"
+        raise CallFailed(
+            f"{flag} can't be used with $PODSHED_BROKER: that broker has its own cluster and rules. "
+            "Leave the flag out, or unset PODSHED_BROKER."
+        )

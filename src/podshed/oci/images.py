@@ -13,6 +13,7 @@ import msgspec
 from cachetools import LRUCache
 
 from podshed.errors import PodshedError
+from podshed.oci.documents import Documents
 from podshed.oci.references import Reference
 from podshed.oci.registry import Repository, Unreadable
 
@@ -66,6 +67,7 @@ class Image:
 
     pinned: Reference
     repository: Repository
+    documents: Documents
     configs: dict[str, Config] = field(default_factory=dict)
     manifests: dict[str, str] = field(default_factory=dict)
 
@@ -83,10 +85,8 @@ class Image:
         if architecture not in self.manifests:
             return next(iter(self.configs.values()))
         if architecture not in self.configs:
-            manifest = _decode(
-                await self.repository.fetch("manifests", self.manifests[architecture]), _Manifest
-            )
-            self.configs[architecture] = (await _platform_of(self.repository, manifest)).config or Config()
+            manifest = await _manifest_of(self, self.manifests[architecture])
+            self.configs[architecture] = (await _platform_of(self, manifest)).config or Config()
         return self.configs[architecture]
 
 
@@ -101,7 +101,10 @@ class _Lookup:
 
 
 class Images:
-    def __init__(self, open_repository: Callable[[Reference], Repository]) -> None:
+    def __init__(
+        self, open_repository: Callable[[Reference], Repository], documents: Documents | None = None
+    ) -> None:
+        self._documents = documents or Documents()
         self._open_repository = open_repository
         self._lookups = LRUCache[Reference, _Lookup](_MAX_REMEMBERED)
 
@@ -118,7 +121,8 @@ class Images:
                 raise Unreadable(lookup.failure)
             asked_at = time.monotonic()
             try:
-                lookup.image = await _look_up(reference, lookup, patient=always or not lookup.image)
+                patient = always or not lookup.image
+                lookup.image = await _look_up(reference, lookup, self._documents, patient=patient)
             except Unreadable as error:
                 lookup.failure, lookup.failed_at = str(error), time.monotonic()
                 if always or not lookup.image:  # otherwise go on with the image at hand, as Docker would
@@ -128,31 +132,37 @@ class Images:
             return lookup.image
 
 
-async def _look_up(reference: Reference, lookup: _Lookup, *, patient: bool) -> Image:
+async def _look_up(reference: Reference, lookup: _Lookup, documents: Documents, *, patient: bool) -> Image:
     repository = lookup.repository
     digest = reference.version
     if not reference.is_pinned:
         digest = await repository.digest_of(reference.version, patient=patient)
+    elif documents.find(repository, digest):
+        await repository.check_access(digest)
     if lookup.image and lookup.image.pinned.version == digest:
         return lookup.image
-    image = Image(reference._replace(version=digest), repository)
-    manifest = _decode(await repository.fetch("manifests", digest), _Manifest)
+    image = Image(reference._replace(version=digest), repository, documents)
+    manifest = await _manifest_of(image, digest)
     for entry in manifest.manifests:
         if entry.platform and entry.platform.os == "linux":
             image.manifests.setdefault(entry.platform.architecture, entry.digest)
     if image.manifests:
         await image.config_for("amd64" if "amd64" in image.manifests else image.architectures[0])
-    elif not manifest.manifests and (platform := await _platform_of(repository, manifest)).os == "linux":
+    elif not manifest.manifests and (platform := await _platform_of(image, manifest)).os == "linux":
         image.configs[platform.architecture] = platform.config or Config()
     else:
         raise PodshedError("the image has no build for Linux")
     return image
 
 
-async def _platform_of(repository: Repository, manifest: _Manifest) -> _Platform:
+async def _manifest_of(image: Image, digest: str) -> _Manifest:
+    return _decode(await image.documents.fetch(image.repository, "manifests", digest), _Manifest)
+
+
+async def _platform_of(image: Image, manifest: _Manifest) -> _Platform:
     if manifest.config is None:
         raise Unreadable("the registry's manifest is neither OCI nor Docker schema 2")
-    return _decode(await repository.fetch("blobs", manifest.config.digest), _Platform)
+    return _decode(await image.documents.fetch(image.repository, "blobs", manifest.config.digest), _Platform)
 
 
 def _decode(document: bytes, kind: type[T]) -> T:

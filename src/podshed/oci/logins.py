@@ -36,16 +36,16 @@ class Login:
 
 
 class _Entry(msgspec.Struct, rename="camel", frozen=True):
-    auth: bytes = b""
-    username: str = ""
-    password: str = ""
-    identitytoken: str = ""
+    auth: str | None = None
+    username: str | None = None
+    password: str | None = None
+    identitytoken: str | None = None
 
 
 class DockerConfig(msgspec.Struct, rename="camel", frozen=True):
-    auths: dict[str, _Entry] | None = None
+    auths: dict[str, _Entry | None] | None = None
     cred_helpers: dict[str, str] | None = None
-    creds_store: str = ""
+    creds_store: str | None = None
 
 
 class _HelperAnswer(msgspec.Struct, rename="pascal"):
@@ -74,10 +74,22 @@ def read_config(data: bytes, origin: str) -> DockerConfig:
 
 def stored_logins(config: DockerConfig, image: Reference, *, is_personal: bool = False) -> Iterator[Login]:
     for key, entry in (config.auths or {}).items():
-        username, _, password = entry.auth.decode(errors="replace").partition(":")
-        password = password or entry.password
-        if _covers(key, image) and (password or entry.identitytoken):
-            yield Login(username or entry.username, password, entry.identitytoken, is_personal)
+        if entry and _covers(key, image):
+            username, _, password = _decoded(entry.auth or "", key).partition(":")
+            password, token = password or entry.password or "", entry.identitytoken or ""
+            if password or token:
+                yield Login(username or entry.username or "", password, token, is_personal)
+
+
+def _decoded(auth: str, key: str) -> str:
+    """`base64` wraps its lines, and the kubelet takes the text without its padding too."""
+    letters = "".join(auth.split()).rstrip("=")
+    try:
+        return base64.b64decode(letters + "=" * (-len(letters) % 4), validate=True).decode(errors="replace")
+    except ValueError:
+        raise PodshedError(
+            f"the `auth` of {key} in the Docker config isn't base64. Sign in again with `docker login`"
+        ) from None
 
 
 def _covers(key: str, image: Reference) -> bool:

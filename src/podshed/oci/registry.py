@@ -13,6 +13,7 @@ from urllib.parse import urlsplit
 
 import aiohttp
 import msgspec
+from yarl import URL
 
 from podshed.errors import PodshedError
 from podshed.inputs.proxy import BadProxy
@@ -25,6 +26,10 @@ from podshed.oci.references import DOCKER_HUB, Reference
 MAX_DOCUMENT_BYTES = 4 * 2**20
 _TIMEOUT = aiohttp.ClientTimeout(total=15, sock_connect=5)
 _PATIENCE_SECONDS = 10.0
+# Before each new try, where the registry names no time.
+_BACKOFF_SECONDS = (0.25, 0.5, 1.0, 2.0)
+_REDIRECTS = (301, 302, 303, 307, 308)
+_MAX_REDIRECTS = 10
 _ACCEPT = (
     "application/vnd.oci.image.index.v1+json, application/vnd.docker.distribution.manifest.list.v2+json, "
     "application/vnd.oci.image.manifest.v1+json, application/vnd.docker.distribution.manifest.v2+json, */*"
@@ -36,11 +41,12 @@ class Unreadable(PodshedError):
     """The registry can't be reached, or won't say. A node may still be able to pull from it."""
 
 
-class _Throttled(Unreadable):
-    def __init__(self, status: int, seconds: float) -> None:
-        super().__init__(
-            f"the registry answered {status}, and asks for a pause. Try again in {math.ceil(seconds)} s"
-        )
+class _Busy(Unreadable):
+    """A 429 or a 5xx. `seconds` is its `Retry-After`."""
+
+    def __init__(self, status: int, seconds: float | None) -> None:
+        pause = "" if seconds is None else f", and asks for a pause. Try again in {math.ceil(seconds)} s"
+        super().__init__(f"the registry answered {status}{pause}")
         self.seconds = seconds
 
 
@@ -55,13 +61,17 @@ class _Answer(NamedTuple):
 
 
 class _Token(msgspec.Struct):
-    token: str = ""
-    access_token: str = ""
+    token: str | None = None
+    access_token: str | None = None
 
 
 def parse_challenge(header: str) -> tuple[str, dict[str, str]]:
     scheme, _, rest = header.strip().partition(" ")
     return scheme.lower(), {key.lower(): quoted or plain for key, quoted, plain in _PARAMETER.findall(rest)}
+
+
+def speaks_plain_http(registry: str, insecure: Sequence[str]) -> bool:
+    return registry in insecure or urlsplit(f"//{registry}").hostname in LOOPBACK
 
 
 class Repository:
@@ -75,11 +85,12 @@ class Repository:
         logins: Callable[[Reference], AsyncIterator[Login]],
     ) -> None:
         self.login: Login | None = None
+        self.name = f"{image.registry}/{image.repository}"
         self._http, self._image, self._logins = http, image, logins
         self._authorization: str | None = None
         self._throttled_until, self._throttled_with = -math.inf, 0
         host = "registry-1.docker.io" if image.registry == DOCKER_HUB else image.registry
-        self._is_plain = image.registry in insecure or urlsplit(f"//{host}").hostname in LOOPBACK
+        self._is_plain = speaks_plain_http(image.registry, insecure)
         self._url = f"{'http' if self._is_plain else 'https'}://{host}/v2/{image.repository}"
 
     async def digest_of(self, tag: str, *, patient: bool = True) -> str:
@@ -94,21 +105,26 @@ class Repository:
     async def fetch(self, kind: str, digest: str) -> bytes:
         """`kind` is manifests or blobs."""
         body = (await self._read("GET", f"{kind}/{digest}")).body
-        algorithm, _, expected = digest.partition(":")
-        if hashlib.new(algorithm, body).hexdigest() != expected:
+        if not has_digest(body, digest):
             raise PodshedError(f"what the registry sent for {digest} has another digest")
         return body
 
+    async def check_access(self, digest: str) -> None:
+        """Raises unless the registry would hand out this manifest."""
+        await self._read("HEAD", f"manifests/{digest}")
+
     async def _read(self, method: str, path: str, patient: bool = True) -> _Answer:
-        """If `patient`, a short `Retry-After` is waited out. Until one has passed, no call sends anything."""
+        """If `patient`, a busy registry is asked again. Until a `Retry-After` has passed, nothing is sent."""
         deadline, retries = _monotonic() + _PATIENCE_SECONDS * patient, 0
+        backoff = iter(_BACKOFF_SECONDS)
         while True:
             try:
                 if (left := self._throttled_until - _monotonic()) > 0:
-                    raise _Throttled(self._throttled_with, left)
+                    raise _Busy(self._throttled_with, left)
                 return await self._signed_in(method, path)
-            except _Throttled as error:
-                if (wait := next_wait(error.seconds, retries, deadline - _monotonic())) is None:
+            except _Busy as error:
+                asked = next(backoff, None) if error.seconds is None else error.seconds
+                if (wait := next_wait(asked, retries, deadline - _monotonic())) is None:
                     raise
             await asyncio.sleep(wait)
             retries += 1
@@ -157,7 +173,7 @@ class Repository:
                 "refresh_token": login.identity_token,
                 "client_id": "podshed",
             }
-            answer = await self._send("POST", realm, None, data=wish | grant, allow_redirects=False)
+            answer = await self._send("POST", realm, None, data=wish | grant)
         else:
             answer = await self._send("GET", realm, _basic(login), params=wish)
         if answer.status in (400, 401, 403):
@@ -171,24 +187,60 @@ class Repository:
         return f"Bearer {found.token or found.access_token}"
 
     async def _send(self, method: str, url: str, authorization: str | None, **options: Any) -> _Answer:
-        # aiohttp leaves the authorization behind when a redirect leads to another host.
-        headers = {"Accept": _ACCEPT} | ({"Authorization": authorization} if authorization else {})
-        options["ssl"] = system_context()
         try:
-            async with self._http.request(
-                method, url, headers=headers, timeout=_TIMEOUT, middlewares=[through_proxy], **options
-            ) as response:
-                if (asked := retry_after(response.status, response.headers, datetime.now(UTC))) is not None:
-                    self._throttled_until, self._throttled_with = _monotonic() + asked, response.status
-                    raise _Throttled(response.status, asked)
-                if (body := await read_body(response, MAX_DOCUMENT_BYTES)) is None:
-                    raise Unreadable(f"the registry sent more than {MAX_DOCUMENT_BYTES >> 20} MiB")
-                return _Answer(response.status, response.headers, body)
+            return await self._follow(method, URL(url), authorization, options)
         except aiohttp.ClientSSLError as error:
             hint = "For plain HTTP, use --insecure-registry; for a private CA, set SSL_CERT_FILE"
             raise Unreadable(f"can't reach the registry: {error}. {hint}") from error
         except (aiohttp.ClientError, TimeoutError, ValueError, BadProxy) as error:
-            raise Unreadable(f"can't reach the registry: {cause_of(error)}") from error
+            # A redirect's query is a credential.
+            cause = re.sub(r"\?[^\s'\"]+", "?...", cause_of(error))
+            raise Unreadable(f"can't reach the registry: {cause}") from error
+
+    async def _follow(
+        self, method: str, url: URL, authorization: str | None, options: dict[str, Any]
+    ) -> _Answer:
+        """Left to aiohttp, a redirect's address would be quoted anew, which breaks a CDN's signature."""
+        origin, has_left = _origin(url), False
+        for _ in range(_MAX_REDIRECTS):
+            answer = await self._request(method, url, None if has_left else authorization, options)
+            if has_left and answer.is_refusal:  # its challenge must not be answered with the login
+                raise Unreadable(f"the registry redirects to {url.host}, which answered {answer.status}")
+            if answer.status not in _REDIRECTS or "Location" not in answer.headers or method == "POST":
+                return answer
+            url, options = url.join(URL(answer.headers["Location"], encoded=True)), {}
+            has_left |= _origin(url) != origin
+        raise Unreadable(f"the registry redirects more than {_MAX_REDIRECTS} times")
+
+    async def _request(
+        self, method: str, url: URL, authorization: str | None, options: dict[str, Any]
+    ) -> _Answer:
+        async with self._http.request(
+            method,
+            url,
+            headers={"Accept": _ACCEPT} | ({"Authorization": authorization} if authorization else {}),
+            timeout=_TIMEOUT,
+            middlewares=[through_proxy],
+            ssl=system_context(),
+            allow_redirects=False,
+            **options,
+        ) as response:
+            if (asked := retry_after(response.status, response.headers, datetime.now(UTC))) is not None:
+                self._throttled_until, self._throttled_with = _monotonic() + asked, response.status
+            if response.status == 429 or response.status >= 500:
+                raise _Busy(response.status, asked)
+            if (body := await read_body(response, MAX_DOCUMENT_BYTES)) is None:
+                raise Unreadable(f"the registry sent more than {MAX_DOCUMENT_BYTES >> 20} MiB")
+            return _Answer(response.status, response.headers, body)
+
+
+def has_digest(document: bytes, digest: str) -> bool:
+    algorithm, _, expected = digest.partition(":")
+    return hashlib.new(algorithm, document).hexdigest() == expected
+
+
+def _origin(url: URL) -> tuple[str, str, int | None]:
+    return url.scheme, (url.raw_host or "").lower(), url.port
 
 
 def _monotonic() -> float:

@@ -41,8 +41,24 @@ class Secret(Settings, frozen=True):
         if not self.file.startswith("/"):
             raise PodshedError(f"the `file` of the secret {self.name} must be an absolute path.")
 
-    def is_for(self, project: str | None) -> bool:
-        return self.projects is UNSET or project in self.projects
+
+class Cache(Settings, frozen=True):
+    name: str
+    claim: str
+    images: Words
+    projects: Words | UnsetType = UNSET
+    shared: bool = False
+    """One folder for all of its projects."""
+    dst: str = "/cache"
+    """The only target for a call that gets a secret."""
+
+    def __post_init__(self) -> None:
+        if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,62}", self.name):
+            raise PodshedError(f"a cache's `name` must be a word such as git-cache, not {self.name!r}.")
+        if not re.fullmatch(r"[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?", self.claim):
+            raise PodshedError(f"the `claim` of the cache {self.name} must name a PersistentVolumeClaim.")
+        if not self.dst.startswith("/"):
+            raise PodshedError(f"the `dst` of the cache {self.name} must be an absolute path.")
 
 
 class Toleration(Settings, frozen=True, omit_defaults=True):
@@ -63,6 +79,7 @@ class ConfigFile(Settings, frozen=True):
     allow: Allow = Allow()
     projects: dict[str, Allow] = {}
     secrets: tuple[Secret, ...] = ()
+    caches: tuple[Cache, ...] = ()
     entrypoints: dict[str, Words] = {}
     warm: Words = ()
     pull_secrets: Words = ()

@@ -11,8 +11,9 @@ from prometheus_client import Counter, Gauge, Histogram
 
 from podshed.errors import PodshedError
 from podshed.functions.broker.config_file import load_config_file
+from podshed.functions.broker.pod_broker import PodBroker
 from podshed.functions.broker.requests import CallRequest
-from podshed.functions.broker.server import Broker, Outcome
+from podshed.functions.broker.server import Outcome
 from podshed.functions.broker.settings import Settings
 from podshed.functions.broker.sockets import holders_name, listening
 from podshed.kube.client import Client
@@ -38,7 +39,7 @@ async def run_broker(path: Path, settings: Settings, port: int | None) -> None:
     async with Client(load_config()) as client:
         with listening(path) as listener:
             name = holders_name(path)
-            broker = Broker(client, settings, name, _report)
+            broker = PodBroker(client, settings, name, _report)
             PODS.labels("spare").set_function(lambda: sum(pod.is_running for pod in broker.pool.spares))
             PODS.labels("all").set_function(lambda: len(broker.manager.pods))
             log.info("listening", socket=str(path), namespace=broker.manager.namespace, broker=name)
@@ -53,7 +54,7 @@ def _report(outcome: Outcome) -> None:
     log.info("call", **asdict(outcome) | {"seconds": round(outcome.seconds, 3)})
 
 
-async def _keep_warm(broker: Broker) -> None:
+async def _keep_warm(broker: PodBroker) -> None:
     async def warm(image: str) -> None:
         for project in (None, *broker.settings.config.projects):
             try:
@@ -71,7 +72,7 @@ async def _keep_warm(broker: Broker) -> None:
         await asyncio.sleep(_WARM_SECONDS)
 
 
-async def _follow_config(broker: Broker) -> None:
+async def _follow_config(broker: PodBroker) -> None:
     complaint = ""
     while path := broker.settings.config_path:
         await asyncio.sleep(_RELOAD_SECONDS)

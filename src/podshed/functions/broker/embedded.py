@@ -7,19 +7,23 @@ import os
 import select
 import socket
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from podshed.errors import PodshedError
-from podshed.functions.broker.settings import Settings
+from podshed.functions.broker.settings import WITHOUT_A_CLUSTER, Settings
 from podshed.functions.broker.sockets import listening
 from podshed.functions.protocol import wire
+
+if TYPE_CHECKING:
+    from podshed.functions.broker.server import Broker
 
 
 @contextmanager
 def embedded_broker(folder: Path, settings: Settings, *, expects_calls: bool) -> Iterator[str]:
-    """Yields the path of its socket. On leaving, its pods have been deleted.
+    """Yields the path of its socket. On leaving, its pods or containers are gone.
 
     Its imports are slow, so they wait for the first call, unless one is expected.
     """
@@ -27,7 +31,7 @@ def embedded_broker(folder: Path, settings: Settings, *, expects_calls: bool) ->
     stop, stopped = socket.socketpair()
     with listening(path) as listener, stop, stopped:
         thread = threading.Thread(
-            target=_serve, args=(listener, stopped, settings, expects_calls), daemon=True
+            target=_serve, args=(listener, stopped, settings, folder, expects_calls), daemon=True
         )
         thread.start()
         try:
@@ -37,32 +41,32 @@ def embedded_broker(folder: Path, settings: Settings, *, expects_calls: bool) ->
             thread.join()
 
 
-def _serve(listener: socket.socket, stopped: socket.socket, settings: Settings, expects_calls: bool) -> None:
+def _serve(
+    listener: socket.socket, stopped: socket.socket, settings: Settings, folder: Path, expects_calls: bool
+) -> None:
     with listener:  # if this thread dies, callers must not wait for it
         if expects_calls:
-            importlib.import_module("podshed.functions.broker.server")
+            importlib.import_module("podshed.functions.broker.pod_broker")
         while stopped not in select.select([listener, stopped], [], [])[0]:
             import asyncio
 
             try:
-                asyncio.run(_serve_until_stopped(listener, stopped, settings))
-            except PodshedError as error:  # there is no usable kubeconfig
+                asyncio.run(_serve_until_stopped(listener, stopped, settings, folder))
+            except PodshedError as error:  # there is no usable kubeconfig, or no such engine
                 with listener.accept()[0] as caller, suppress(OSError):
                     caller.sendall(wire.encode({"error": f"can't run functions: {error}"}))
             else:
                 return
 
 
-async def _serve_until_stopped(listener: socket.socket, stopped: socket.socket, settings: Settings) -> None:
+async def _serve_until_stopped(
+    listener: socket.socket, stopped: socket.socket, settings: Settings, folder: Path
+) -> None:
     import asyncio
 
-    from podshed.functions.broker.server import Broker
-    from podshed.kube.client import Client
-    from podshed.kube.config import load_config
-
     loop = asyncio.get_running_loop()
-    async with Client(load_config()) as client:
-        serving = loop.create_task(Broker(client, settings, os.urandom(8).hex()).serve(listener))
+    async with _open_broker(settings, folder) as broker:
+        serving = loop.create_task(broker.serve(listener))
 
         def stop() -> None:
             loop.remove_reader(stopped)
@@ -71,3 +75,24 @@ async def _serve_until_stopped(listener: socket.socket, stopped: socket.socket, 
         loop.add_reader(stopped, stop)
         with suppress(asyncio.CancelledError):
             await serving
+
+
+@asynccontextmanager
+async def _open_broker(settings: Settings, folder: Path) -> AsyncIterator[Broker]:
+    if settings.runtime != "pods":
+        from podshed.functions.broker.engine.broker import open_engine_broker
+
+        async with open_engine_broker(settings, folder) as broker:
+            yield broker
+        return
+
+    from podshed.functions.broker.pod_broker import PodBroker
+    from podshed.kube.client import Client
+    from podshed.kube.config import load_config
+
+    try:
+        config = load_config(context=settings.context)
+    except PodshedError as error:
+        raise PodshedError(f"{error}\n{WITHOUT_A_CLUSTER}") from error
+    async with Client(config) as client:
+        yield PodBroker(client, settings, os.urandom(8).hex())

@@ -7,9 +7,10 @@ from pathlib import Path
 
 from podshed.errors import PodshedError
 from podshed.functions.broker import rules
+from podshed.functions.broker.caches import cache_folder
 from podshed.functions.broker.config_file import Secret
 from podshed.functions.broker.podspec import Place, Shape
-from podshed.functions.broker.requests import CallRequest
+from podshed.functions.broker.requests import CallRequest, MountRequest
 from podshed.functions.broker.settings import Settings
 from podshed.inputs.files import read_text
 from podshed.oci.images import Config, Image, Images, command_line
@@ -37,16 +38,18 @@ class Plan:
 
 def admit(call: CallRequest, project: str | None, settings: Settings) -> rules.Case:
     image = parse_reference(call.image)
-    secrets = rules.secrets_for(call, image, project, settings.config.secrets)
-    case = rules.Case(call, image, settings.allowed(project), secrets)
+    bare = [variable.name for variable in call.env if variable.bare]
+    volumes = [mount.source for mount in call.mounts if mount.kind == "cache"]
+    secrets = rules.granted(bare, image, project, settings.config.secrets)
+    caches = rules.granted(volumes, image, project, settings.config.caches)
+    case = rules.Case(call, image, settings.allowed(project), secrets, caches, project)
     if reason := rules.refusal(case):
         raise PodshedError(f"in project {project}, {reason}" if project else reason)
     return case
 
 
-async def make_plan(case: rules.Case, settings: Settings, images: Images) -> Plan:
+def make_plan(case: rules.Case, settings: Settings, source: Image | Config) -> Plan:
     call, env = case.call, _variables(case)
-    source = await _source(case, settings, images)
     found = source if isinstance(source, Image) else None
     user, group = rules.choose_user(call.user, source.user or "", case.allowed.root)
     login = found.repository.login if found else None
@@ -59,17 +62,27 @@ async def make_plan(case: rules.Case, settings: Settings, images: Images) -> Pla
         network=case.allowed.network if call.network is None else call.network,
         pull_policy=policy.get(call.pull, "IfNotPresent"),
         architectures=found.architectures if found else (),
-        places=tuple(Place(mount.kind, mount.target, mount.writable) for mount in call.mounts),
+        places=tuple(_place(mount, case) for mount in call.mounts),
         workdir=call.workdir,
         lent=login if login and login.is_personal and settings.lend_credentials else None,
     )
     return Plan(call, shape, source, env)
 
 
-async def _source(case: rules.Case, settings: Settings, images: Images) -> Image | Config:
+def _place(mount: MountRequest, case: rules.Case) -> Place:
+    if mount.kind == "cache":
+        return Place(mount.kind, mount.target, True, cache_folder(case.caches[mount.source or ""], case))
+    return Place(mount.kind, mount.target, mount.writable)
+
+
+def listed_config(case: rules.Case, settings: Settings) -> Config | None:
     for pattern, command in settings.config.entrypoints.items():
         if matches(case.image, [pattern]):
             return Config(entrypoint=command)
+    return None
+
+
+async def look_up(case: rules.Case, images: Images) -> Image | Config:
     try:
         return await images.resolve(case.image, always=case.call.pull == "always")
     except Unreadable as error:

@@ -14,9 +14,9 @@ from datetime import datetime, timedelta
 from podshed.errors import PodshedError
 from podshed.functions.broker import podspec
 from podshed.functions.broker.podspec import Shape
-from podshed.functions.broker.settings import Settings
+from podshed.functions.broker.settings import WITHOUT_A_CLUSTER, Settings
 from podshed.inputs.clock import SYSTEM_CLOCK, Clock
-from podshed.kube.client import ApiError, Client, KubeError
+from podshed.kube.client import ApiError, Client, KubeError, Unreachable
 from podshed.kube.objects import Json, Pod
 from podshed.kube.resources import PODS, SECRETS, Resource
 from podshed.kube.watch import Changed, Interrupted, Listed, watch
@@ -149,6 +149,8 @@ class PodManager:
             return f"{error}.\nBind the chart's Role podshed-functions, or choose another --namespace"
         if isinstance(error, ApiError) and error.details.get("kind") == "namespaces" and error.status == 404:
             return f"there is no namespace {self.namespace}. Create it, or choose another with --namespace"
+        if isinstance(error, Unreachable) and not self._settings().lasting:
+            return f"{error}.\n{WITHOUT_A_CLUSTER}"
         return str(error)
 
     async def _delete(self, name: str) -> None:
@@ -189,6 +191,7 @@ class PodManager:
             pod.is_seen, pod.obstacle = True, podspec.obstacle(found)
             pod.was_throttled |= podspec.is_throttled(found)
             reason = podspec.failure(found, self._settings().memory, was_throttled=pod.was_throttled)
+            reason = reason or podspec.claim_failure(found, pod.shape)
             if reason or is_gone:
                 pod.fail(reason or "its pod was deleted")
             elif podspec.is_running(found):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import re
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -9,9 +10,10 @@ from typing import NamedTuple
 import msgspec
 
 from podshed.functions.broker import scripts
+from podshed.functions.broker.caches import CacheFolder
 from podshed.functions.broker.settings import Settings
 from podshed.kube.objects import Json, Pod
-from podshed.kube.podsecurity import BUSYBOX_PATH, locked_container, locked_pod
+from podshed.kube.podsecurity import BUSYBOX_PATH, NOBODY, locked_container, locked_pod
 from podshed.marks.keys import CREATED_BY, FUNCTION_LABEL
 from podshed.oci.logins import Login
 from podshed.oci.references import Reference
@@ -30,12 +32,17 @@ _REQUESTS = {"cpu": "10m", "memory": "16Mi", "ephemeral-storage": "1Mi"}
 _STORAGE_LIMIT = "2Gi"
 _PULL_FAILURES = ("ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName")
 _START_FAILURES = ("CreateContainerConfigError", "CreateContainerError", "RunContainerError")
+# The scheduler's words for a claim that no other pod's end will mend.
+_NO_VOLUME = re.compile(
+    r'persistentvolumeclaim ".*" (not found|is being deleted)|unbound immediate|find available persistent vol'
+)
 
 
 class Place(NamedTuple):
     kind: str
     target: str
     writable: bool
+    cache: CacheFolder | None = None
 
 
 @dataclass(frozen=True)
@@ -73,15 +80,20 @@ def function_pod(name: str, shape: Shape, settings: Settings, creator: Creator) 
         "limits": {"cpu": settings.cpu, "memory": settings.memory, "ephemeral-storage": _STORAGE_LIMIT},
     }
     home = {"name": "podshed", "mountPath": scripts.HOME}
+    caches = [place.cache for place in shape.places if place.cache]
+    claims = sorted({cache.claim for cache in caches})
     helper = locked_container(
         "helper",
         settings.helper_image,
-        command=scripts.install([place.kind for place in shape.places]),
+        command=scripts.install([place.kind for place in shape.places], caches),
         env=[BUSYBOX_PATH],
         imagePullPolicy="IfNotPresent",
         terminationMessagePolicy="FallbackToLogsOnError",
         resources=resources,
-        volumeMounts=[home],
+        volumeMounts=[
+            home,
+            *({"name": _claim_volume(claim), "mountPath": f"{scripts.CLAIMS}/{claim}"} for claim in claims),
+        ],
     )
     function = locked_container(
         CONTAINER,
@@ -96,7 +108,7 @@ def function_pod(name: str, shape: Shape, settings: Settings, creator: Creator) 
     )
     in_memory = [scripts.mount_name(n) for n, place in enumerate(shape.places) if place.kind == "tmpfs"]
     placement = settings.config.placement
-    return locked_pod(
+    pod = locked_pod(
         {"name": name},
         [function],
         labels={
@@ -111,6 +123,7 @@ def function_pod(name: str, shape: Shape, settings: Settings, creator: Creator) 
         volumes=[
             {"name": "podshed", "emptyDir": {}},
             *({"name": volume, "emptyDir": {"medium": "Memory"}} for volume in in_memory),
+            *({"name": _claim_volume(c), "persistentVolumeClaim": {"claimName": c}} for c in claims),
         ],
         imagePullSecrets=[{"name": n} for n in (*settings.pull_secrets, *([name] if shape.lent else []))],
         # The backstop for a function that outwits the rest: time to start, to wait, and to run.
@@ -121,9 +134,20 @@ def function_pod(name: str, shape: Shape, settings: Settings, creator: Creator) 
         tolerations=placement.tolerations,
         runtimeClassName=placement.runtime_class_name or None,
     )
+    if caches:
+        # One group whoever the user is, so the kubelet walks the volume only once.
+        pod["spec"]["securityContext"] |= {"fsGroup": NOBODY, "fsGroupChangePolicy": "OnRootMismatch"}
+    return pod
+
+
+def _claim_volume(claim: str) -> str:
+    """A claim's name may be longer than a volume's, and hold dots."""
+    return f"cache-{hashlib.sha256(claim.encode()).hexdigest()[:12]}"
 
 
 def _volume_mount(number: int, place: Place) -> Json:
+    if cache := place.cache:
+        return {"name": _claim_volume(cache.claim), "subPath": cache.path, "mountPath": place.target}
     name = scripts.mount_name(number)
     source = {"name": name} if place.kind == "tmpfs" else {"name": "podshed", "subPath": name}
     return {**source, "mountPath": place.target, "readOnly": not place.writable}
@@ -164,6 +188,16 @@ def obstacle(pod: Pod) -> str | None:
     return None
 
 
+def claim_failure(pod: Pod, shape: Shape) -> str | None:
+    claims = sorted({place.cache.claim for place in shape.places if place.cache})
+    if claims and (cause := obstacle(pod)) and _NO_VOLUME.search(cause):
+        return (
+            f"its cache needs a bound PersistentVolumeClaim {' and '.join(claims)} in "
+            f"{pod.metadata.namespace}, so {cause}\nCreate the claim, or see why it has no volume"
+        )
+    return None
+
+
 def out_of_memory(limit: str) -> str:
     return f"it ran out of memory (OOM kill) at its limit of {limit}. Raise the limit with --memory"
 
@@ -199,6 +233,11 @@ def failure(pod: Pod, memory_limit: str, *, was_throttled: bool = False) -> str 
             return f"its pod can't start: {waiting.message}"
         if ended and ended.reason == "OOMKilled":
             return out_of_memory(memory_limit)
+        if ended and is_helper and ended.exit_code == scripts.UNWRITABLE_CACHE:
+            return (
+                f"its cache can't be written: {ended.message.strip()}\n"
+                f"Where a volume takes no fsGroup, let the group {NOBODY} write to its top folder"
+            )
         if ended and is_helper and ended.exit_code:
             return f"the helper image failed, and may lack a static busybox: {ended.message.strip()}"
         if ended and not is_helper:

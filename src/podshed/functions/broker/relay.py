@@ -144,7 +144,7 @@ class Relay:
         return await asyncio.Future[int]()
 
     async def _download(self, plan: Plan, stream: ExecStream) -> int:
-        writable = sum(mount.writable and mount.kind != "tmpfs" for mount in plan.call.mounts)
+        writable = sum(mount.writable and mount.is_copy for mount in plan.call.mounts)
         report = parse_report(await stream.read_line(), writable)
         if report.oom_kills:
             raise PodshedError(podspec.out_of_memory(self._memory_limit))

@@ -15,6 +15,7 @@ from podshed.functions.protocol.calls import MAX_STREAM_BYTES
 
 Text = Annotated[str, Meta(pattern=r"\A[\x01-\xff]*\Z")]
 Size = Annotated[int, Meta(ge=0, le=MAX_STREAM_BYTES)]
+COPIED_KINDS = ("file", "folder")
 
 
 class Variable(Struct, frozen=True):
@@ -24,11 +25,16 @@ class Variable(Struct, frozen=True):
 
 
 class MountRequest(Struct, frozen=True):
-    kind: Literal["file", "folder", "tmpfs"]
+    kind: Literal["file", "folder", "tmpfs", "cache"]
     source: Text | None
+    """A path of the caller's, or a cache's name."""
     target: Text
     writable: bool = False
     executable: bool = False
+
+    @property
+    def is_copy(self) -> bool:
+        return self.kind in COPIED_KINDS
 
 
 class CallRequest(Struct, frozen=True):
@@ -60,7 +66,7 @@ class _Versioned(Struct):
 
 def read_request(line: bytes) -> Request:
     try:
-        if msgspec.json.decode(line, type=_Versioned).version != wire.VERSION:
+        if msgspec.json.decode(line, type=_Versioned).version not in (wire.VERSION, wire.VERSION_WITH_CACHES):
             raise PodshedError(
                 "the broker and its caller are different versions of podshed. Restart the broker."
             )
@@ -75,7 +81,7 @@ def read_upload(line: bytes, call: CallRequest) -> Upload:
         upload = msgspec.json.decode(line, type=Upload)
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
         raise PodshedError(f"the broker can't read the call's input: {error}") from error
-    if len(upload.sizes) != 1 + sum(mount.kind != "tmpfs" for mount in call.mounts):
+    if len(upload.sizes) != 1 + sum(mount.is_copy for mount in call.mounts):
         raise PodshedError("the call's input doesn't match its mounts")
     return upload
 

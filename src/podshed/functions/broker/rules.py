@@ -7,15 +7,20 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from itertools import permutations
+from typing import TypeVar
+
+from msgspec import UNSET
 
 from podshed.errors import PodshedError
-from podshed.functions.broker.config_file import Secret
+from podshed.functions.broker.config_file import Cache, Secret
 from podshed.functions.broker.requests import CallRequest
 from podshed.functions.broker.scripts import HOME
 from podshed.functions.broker.settings import Allowed
 from podshed.functions.protocol.calls import USUAL_VARIABLES
 from podshed.kube.podsecurity import NOBODY
 from podshed.oci.references import Reference, matches
+
+Offer = TypeVar("Offer", Secret, Cache)
 
 _NAMED_IDS = {"root": 0, "nobody": NOBODY, "nogroup": NOBODY}
 
@@ -27,16 +32,21 @@ class Case:
     allowed: Allowed
     secrets: dict[str, Secret]
     """Those that the call asks for and is offered, by name."""
+    caches: dict[str, Cache]
+    """Likewise."""
+    project: str | None
 
 
-def secrets_for(
-    call: CallRequest, image: Reference, project: str | None, offers: Iterable[Secret]
-) -> dict[str, Secret]:
-    asked = {variable.name for variable in call.env if variable.bare}
-    found: dict[str, Secret] = {}
-    for secret in offers:
-        if secret.name in asked and matches(image, secret.images) and secret.is_for(project):
-            found.setdefault(secret.name, secret)
+def granted(
+    asked: Iterable[str | None], image: Reference, project: str | None, offers: Iterable[Offer]
+) -> dict[str, Offer]:
+    """For each name that is asked for, the first offer to this image and project."""
+    names = set(asked)
+    found: dict[str, Offer] = {}
+    for offer in offers:
+        is_for_project = offer.projects is UNSET or project in offer.projects
+        if offer.name in names and is_for_project and matches(image, offer.images):
+            found.setdefault(offer.name, offer)
     return found
 
 
@@ -76,8 +86,18 @@ def variable_is_not_listed(case: Case) -> str | None:
 def mount_is_outside_the_roots(case: Case) -> str | None:
     for mount in case.call.mounts:
         source = mount.source or ""
-        if mount.kind != "tmpfs" and not any(_is_under(source, root) for root in case.allowed.mount_roots):
+        if mount.is_copy and not any(_is_under(source, root) for root in case.allowed.mount_roots):
             return f"it mounts {source}, which is outside the broker's roots (--mount-root, or `mountRoots`)"
+    return None
+
+
+def cache_is_not_granted(case: Case) -> str | None:
+    for mount in case.call.mounts:
+        if mount.kind == "cache" and mount.source not in case.caches:
+            return (
+                f"it mounts the volume {mount.source}, which isn't a cache granted to this image "
+                "(`caches` in the broker's config)"
+            )
     return None
 
 
@@ -104,8 +124,19 @@ def secret_could_reach_other_code(case: Case) -> str | None:
     """The operator trusts the image as built. `-e LD_PRELOAD=...` or a mount would change what runs."""
     call = case.call
     for name, secret in case.secrets.items():
-        if call.entrypoint is not None or call.args or call.workdir or call.mounts:
-            return f"a call that gets the secret {name} can't have an entrypoint, arguments, -w or mounts"
+        has_mounts = any(mount.kind != "cache" for mount in call.mounts)
+        if call.entrypoint is not None or call.args or call.workdir or has_mounts:
+            return (
+                f"a call that gets the secret {name} can't have an entrypoint, arguments, -w or mounts "
+                "other than caches"
+            )
+        for mount in call.mounts:
+            # Elsewhere it could hide the image's settings, or put fetched files on its PATH.
+            if mount.target != (place := posixpath.normpath(case.caches[mount.source or ""].dst)):
+                return (
+                    f"a call that gets the secret {name} can mount the cache {mount.source} only at {place} "
+                    "(the cache's `dst` in the broker's config)"
+                )
         for variable in call.env:
             is_secret = variable.bare and variable.name in case.secrets
             is_harmless = (variable.name, variable.value) in USUAL_VARIABLES
@@ -120,6 +151,7 @@ RULES = (
     root_is_not_allowed,
     variable_is_not_listed,
     mount_is_outside_the_roots,
+    cache_is_not_granted,
     mount_has_no_place,
     workdir_is_not_text,
     secret_could_reach_other_code,

@@ -15,11 +15,14 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from shlex import quote
 
-from podshed.functions.broker.requests import MountRequest
+from podshed.functions.broker.requests import COPIED_KINDS, MountRequest
 from podshed.functions.protocol.calls import MAX_STREAM_BYTES
 
 HOME = "/.podshed"
 BUSYBOX = f"{HOME}/busybox"
+# Where the init container sees whole claims. The function sees only its folder of each.
+CLAIMS = "/.podshed-claims"
+UNWRITABLE_CACHE = 73  # EX_CANTCREAT
 LAST_LINE = b"end\n"
 # The kubelet sets these even with enableServiceLinks off.
 SERVICE_VARIABLES = (
@@ -36,6 +39,23 @@ _SHELL_VARIABLES = ("PWD", "OLDPWD", "SHLVL", "_")
 _BLOCK = 65536
 _DD = f"{BUSYBOX} dd status=none iflag=fullblock"
 
+# What a function leaves behind may hold its streams open, from any session but this script's or process 1's.
+_KILL_THE_REST = """podshed_look() {
+      read -r podshed_line <$1/stat; set -- ${podshed_line##*) }; podshed_state=$1 podshed_session=$4
+    }
+    podshed_look /proc/self; podshed_ours=$podshed_session
+    podshed_look /proc/1; podshed_first=$podshed_session
+    podshed_again=yes
+    while [ $podshed_again ]; do
+      podshed_again=
+      for podshed_process in /proc/[0-9]*; do
+        podshed_line=; podshed_look $podshed_process
+        case $podshed_session in "$podshed_ours" | "$podshed_first") continue ;; esac
+        kill -9 ${podshed_process#/proc/}
+        [ $? = 0 -a "$podshed_state" != Z -o ! -e $podshed_process ] && podshed_again=yes
+      done
+    done"""
+
 # mkdir succeeds only once, so a pod can't serve two calls.
 CLAIM = (
     BUSYBOX,
@@ -46,12 +66,16 @@ CLAIM = (
 )
 
 
-def install(mount_kinds: Sequence[str]) -> list[str]:
+def install(mount_kinds: Sequence[str], caches: Sequence[tuple[str, str]]) -> list[str]:
     """The init container's command. A mount must exist before the kubelet can bind it to its target."""
     steps = [f"busybox cp /proc/self/exe {BUSYBOX}"]
     for number, kind in enumerate(mount_kinds):
-        if kind != "tmpfs":
+        if kind in COPIED_KINDS:
             steps.append(f"{BUSYBOX} {'touch' if kind == 'file' else 'mkdir'} {HOME}/{mount_name(number)}")
+    for claim, path in caches:
+        # Left to the kubelet, the folder would be root's.
+        folder = quote(f"{CLAIMS}/{claim}/{path}")
+        steps.append(f"{{ (umask 0; {BUSYBOX} mkdir -p {folder}) || exit {UNWRITABLE_CACHE}; }}")
     return ["busybox", "sh", "-c", " && ".join(steps)]
 
 
@@ -72,7 +96,7 @@ def call(
     command: Sequence[str], env: Mapping[str, str], mounts: Sequence[MountRequest], sizes: Sequence[int]
 ) -> bytes:
     """The start of CLAIM's stdin. `sizes` are of the function's input and of each bind mount."""
-    binds = [(f"{HOME}/{mount_name(n)}", mount) for n, mount in enumerate(mounts) if mount.kind != "tmpfs"]
+    binds = [(f"{HOME}/{mount_name(n)}", mount) for n, mount in enumerate(mounts) if mount.is_copy]
     uploads = [f"{HOME}/stdin", *(_as_sent(path, mount) for path, mount in binds)]
     lines = [
         *(_receive(path, size) for path, size in zip(uploads, sizes, strict=True)),
@@ -115,12 +139,11 @@ def _run(command: Sequence[str], env: Mapping[str, str]) -> str:
 {BUSYBOX} cat {HOME}/stdin 2>/dev/null | {{
   {{
     (
-      read podshed_pid podshed_line </proc/self/stat; echo $podshed_pid >{HOME}/pid
       exec 2>&4 4>&-
       {_start(command, env)}
     )
     echo $? >{HOME}/code
-    read podshed_pid <{HOME}/pid; kill -9 -$podshed_pid 2>/dev/null
+    {{ {_KILL_THE_REST}; }} 2>/dev/null
   }} | {keep} of={HOME}/stdout && : >{HOME}/kept
 }} 4>&1 | {keep} of={HOME}/stderr && [ -e {HOME}/kept ] || return
 """

@@ -5,29 +5,23 @@ from __future__ import annotations
 import asyncio
 import socket
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from abc import ABC, abstractmethod
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 
 from podshed.errors import PodshedError
-from podshed.functions.broker.plan import Plan, admit, make_plan
-from podshed.functions.broker.pod_manager import PodManager
-from podshed.functions.broker.pool import Pool, Progress
-from podshed.functions.broker.pull_secrets import find_logins
-from podshed.functions.broker.relay import Connection, Relay
-from podshed.functions.broker.requests import CallRequest, Request, read_request
+from podshed.functions.broker.plan import admit
+from podshed.functions.broker.pool import Progress
+from podshed.functions.broker.relay import Connection
+from podshed.functions.broker.requests import Request, read_request
+from podshed.functions.broker.rules import Case
 from podshed.functions.broker.settings import Settings
-from podshed.functions.broker.watchdog import watchdog
 from podshed.functions.protocol import wire
-from podshed.kube.client import Client
-from podshed.oci.images import Images
-from podshed.oci.references import Reference
-from podshed.oci.registry import Repository
 from podshed.service.tasks import start_among
 
 MAX_CONNECTIONS = 1000
 _REQUEST_SECONDS = 30
-_TEND_SECONDS = 1
 
 
 @dataclass(frozen=True)
@@ -54,67 +48,41 @@ class _Reader(asyncio.StreamReader):
             self.on_hang_up()
 
 
-class Broker:
-    def __init__(
-        self,
-        client: Client,
-        settings: Settings,
-        name: str,
-        report: Callable[[Outcome], None] = lambda _: None,
-    ) -> None:
-        """Pods under this `name` that the broker doesn't know are its dead predecessor's, and are deleted."""
+class Broker(ABC):
+    """A subclass says where functions run."""
+
+    def __init__(self, settings: Settings, report: Callable[[Outcome], None] = lambda _: None) -> None:
         self.settings = settings
-        self.manager = PodManager(client, lambda: self.settings, name)
-        self.pool = Pool(self.manager, lambda: self.settings)
-        self._images = Images(self._open_repository)
         self._report = report
         self._conversations: set[asyncio.Task[None]] = set()
 
+    @abstractmethod
     async def serve(self, listener: socket.socket) -> None:
-        """Runs until it is cancelled, and then deletes its pods."""
-        with watchdog(self.manager.namespace, self.manager.creator.run):
-            await self._serve(listener)
+        """Runs until it is cancelled, and then removes its pods or containers."""
 
-    async def _serve(self, listener: socket.socket) -> None:
+    @abstractmethod
+    async def _prepare(self, request: Request) -> None:
+        """Gets ready for these calls. What fails here fails again in the call."""
+
+    @abstractmethod
+    async def _call(self, case: Case, connection: Connection, progress: Progress) -> int:
+        """Runs a call that the rules have admitted, answers the caller, and returns the exit code."""
+
+    @asynccontextmanager
+    async def _answering(self, listener: socket.socket) -> AsyncIterator[None]:
         def protocol() -> asyncio.StreamReaderProtocol:
             reader = _Reader(wire.MAX_MESSAGE_BYTES)
             return asyncio.StreamReaderProtocol(reader, lambda _, writer: self._accept(reader, writer))
 
         loop = asyncio.get_running_loop()
         server = await loop.create_unix_server(protocol, sock=listener, backlog=MAX_CONNECTIONS)
-        watching = asyncio.create_task(self._watch())
         try:
-            while not (await asyncio.wait([watching], timeout=_TEND_SECONDS))[0]:
-                self.pool.tend()
-                self.manager.sweep()
-            watching.result()
+            yield
         finally:
             server.close()
-            self.pool.close()
-            self.manager.sweep()
-            for task in (watching, *self._conversations):
+            for task in self._conversations:
                 task.cancel()
-            await asyncio.gather(watching, *self._conversations, return_exceptions=True)
-            await self.manager.close()
-
-    async def plan(self, call: CallRequest, project: str | None) -> Plan:
-        return await make_plan(admit(call, project, self.settings), self.settings, self._images)
-
-    async def _watch(self) -> None:
-        while True:
-            try:
-                await self.manager.watch()
-            except PodshedError:  # a credential plugin failed; each call will meet that, and say so
-                await asyncio.sleep(_TEND_SECONDS)
-
-    def _open_repository(self, image: Reference) -> Repository:
-        client, namespace = self.manager.client, self.manager.namespace
-        return Repository(
-            client.http,
-            image,
-            self.settings.insecure_registries,
-            lambda image: find_logins(image, client, namespace, self.settings.pull_secrets),
-        )
+            await asyncio.gather(*self._conversations, return_exceptions=True)
 
     def _accept(self, reader: _Reader, writer: asyncio.StreamWriter) -> None:
         start_among(self._conversations, self._converse(reader, writer))
@@ -142,11 +110,6 @@ class Broker:
             async with asyncio.timeout(_REQUEST_SECONDS):
                 await writer.wait_closed()
 
-    async def _prepare(self, request: Request) -> None:
-        calls, asked_at = request.calls[: self.settings.max_pods], time.monotonic()
-        plans = await asyncio.gather(*(self.plan(c, request.project) for c in calls), return_exceptions=True)
-        self.pool.prepare([plan.shape for plan in plans if isinstance(plan, Plan)], asked_at)
-
     async def _run(self, request: Request, connection: Connection) -> None:
         call, progress, began = request.calls[0], Progress(), time.monotonic()
         seconds = (
@@ -155,17 +118,13 @@ class Broker:
         code, cause = None, "the call was given up"
         try:
             async with asyncio.timeout(seconds):
-                plan = await self.plan(call, request.project)
-                code = await Relay(self.manager, self.pool, connection, progress, self.settings.memory).run(
-                    plan
-                )
-            self.pool.want(plan.shape, self.settings.idle)
+                code = await self._call(admit(call, request.project, self.settings), connection, progress)
             return
         except TimeoutError:
             limit = "see --timeout" if seconds == self.settings.timeout else "the caller's deadline"
             cause = f"it timed out after {max(seconds, 0):.0f} s ({limit}) while {progress}"
         except PodshedError as error:
-            cause = self.manager.explain(error)
+            cause = str(error)
         finally:
             pod, failure = progress.pod.name if progress.pod else None, cause if code is None else None
             took = time.monotonic() - began

@@ -12,6 +12,8 @@ from msgspec import UNSET
 from podshed.functions.broker.config_file import Allow, ConfigFile
 from podshed.oci.references import parse_reference
 
+WITHOUT_A_CLUSTER = "To run functions without a cluster, use --runtime podman or --runtime docker."
+
 
 @dataclass(frozen=True)
 class Allowed:
@@ -51,6 +53,9 @@ class Settings:
     spares: int = 0
     idle: float = 30
     flagged_warm: tuple[str, ...] = ()
+    # Only a command's own broker has a choice of these.
+    runtime: str = "pods"
+    context: str | None = None
 
     def __post_init__(self) -> None:
         for image in (self.helper_image, *self.flagged_warm):

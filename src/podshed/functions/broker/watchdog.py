@@ -14,9 +14,9 @@ from podshed.kube.resources import PODS
 
 
 @contextmanager
-def watchdog(namespace: str, run: str) -> Iterator[None]:
+def watchdog(namespace: str, run: str, context: str | None) -> Iterator[None]:
     """It goes by `run`, so it leaves alone the pods of a broker that takes over the same socket."""
-    sweep = [sys.executable, "-P", "-m", __name__, namespace, run]
+    sweep = [sys.executable, "-P", "-m", __name__, namespace, run, context or ""]
     with subprocess.Popen(
         ["/bin/sh", "-c", 'read dismissed || exec "$@"', "podshed-watchdog", *sweep],
         stdin=subprocess.PIPE,
@@ -30,8 +30,8 @@ def watchdog(namespace: str, run: str) -> Iterator[None]:
             process.communicate(b"\n")
 
 
-async def _delete_pods(namespace: str, run: str) -> None:
-    async with Client(load_config()) as client:
+async def _delete_pods(namespace: str, run: str, context: str) -> None:
+    async with Client(load_config(context=context)) as client:
         for pod in await client.list(PODS, namespace, into=Object, labels=f"{RUN_LABEL}={run}"):
             await client.delete(PODS, namespace, pod.metadata.name, gracePeriodSeconds=0)
 

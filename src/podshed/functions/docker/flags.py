@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -132,10 +133,11 @@ def _mount(text: str) -> Mount:
         if not source:
             raise CallFailed(f"--mount {text} needs a source")
         return Mount(source, target, writable)
-    if kind == "volume" and source:
-        raise _no_volumes("--mount", source)
+    # kustomize puts its working directory in front of a volume's name, even of an empty one.
+    if kind == "volume" and source and (name := os.path.relpath(source)) != ".":
+        return _cache(name, target)
     if kind not in ("tmpfs", "volume"):
-        raise CallFailed(f"--mount type={kind} isn't supported; use bind or tmpfs")
+        raise CallFailed(f"--mount type={kind} isn't supported; use bind, tmpfs or volume")
     return Mount(None, target, writable)  # kustomize gives a tmpfs a source that means nothing
 
 
@@ -160,12 +162,10 @@ def _volume(text: str) -> Mount:
     if mode not in ("ro", "rw"):
         raise CallFailed(f"-v doesn't support the option {mode!r}")
     if not source.startswith(("/", ".")):
-        raise _no_volumes("-v", source)
+        return _cache(source, target)
     return Mount(source, target, writable=mode == "rw")
 
 
-def _no_volumes(flag: str, name: str) -> CallFailed:
-    # An empty folder in its place would render without the files that the function expects.
-    return CallFailed(
-        f"{flag}: there is no Docker here to keep the volume {name}; use a bind mount or a tmpfs"
-    )
+def _cache(name: str, target: str) -> Mount:
+    """Always writable: kustomize and kpt say `readonly` of every mount that doesn't say otherwise."""
+    return Mount(None, target, writable=True, volume=name)

@@ -8,8 +8,7 @@ from pathlib import Path
 
 from podshed.errors import PodshedError
 from podshed.functions.protocol.calls import Caller
-
-_SIGNATURE = "# podshed's stand-in for docker"
+from podshed.functions.protocol.signature import SIGNATURE, is_stand_in
 
 
 def write_shim(folder: Path, caller: Caller | None = None) -> Path:
@@ -25,15 +24,10 @@ def write_shim(folder: Path, caller: Caller | None = None) -> Path:
     shim = folder / "docker"
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        if shim.is_symlink() or (shim.exists() and not _is_ours(shim)):
+        if shim.is_symlink() or (shim.exists() and not is_stand_in(shim)):
             raise PodshedError(f"{shim} exists and isn't podshed's stand-in. Choose another folder.")
-        shim.write_text(f'#!/bin/sh\n{_SIGNATURE}\nexec {command} "$@"\n', encoding="utf-8")
+        shim.write_text(f'#!/bin/sh\n{SIGNATURE}\nexec {command} "$@"\n', encoding="utf-8")
         shim.chmod(0o755)
     except OSError as error:
         raise PodshedError(f"can't write {shim}: {error.strerror}") from error
     return shim
-
-
-def _is_ours(shim: Path) -> bool:
-    with shim.open("rb") as file:
-        return _SIGNATURE.encode() in file.read(100)

@@ -84,7 +84,7 @@ def _describe(call: Call) -> dict[str, Any]:
         "mounts": [
             {
                 "kind": _kind(mount),
-                "source": spell(mount.source),
+                "source": spell(mount.source if mount.volume is None else mount.volume),
                 "target": spell(mount.target),
                 "writable": mount.writable,
                 "executable": mount.source is not None and os.access(mount.source, os.X_OK),
@@ -101,6 +101,8 @@ def _describe(call: Call) -> dict[str, Any]:
 
 
 def _kind(mount: Mount) -> str:
+    if mount.volume is not None:
+        return "cache"
     if mount.source is None:
         return "tmpfs"
     if os.path.isdir(mount.source):  # noqa: PTH112 - pathlib is slow to import
@@ -139,9 +141,10 @@ class _Conversation:
 
     def request(self, verb: str, calls: list[Call]) -> None:
         deadline = self._caller.deadline
+        has_cache = any(mount.volume is not None for call in calls for mount in call.mounts)
         self.say(
             {
-                "version": wire.VERSION,
+                "version": wire.VERSION_WITH_CACHES if has_cache else wire.VERSION,
                 "verb": verb,
                 "project": self._caller.project,
                 "timeout": None if deadline is None else deadline - time.time(),

@@ -15,6 +15,8 @@ import json
 from typing import Any
 
 VERSION = 1
+# Said only by a call with a cache, so that an older broker refuses that call in plain words, and no other.
+VERSION_WITH_CACHES = 2
 MAX_MESSAGE_BYTES = 4 * 2**20
 
 
