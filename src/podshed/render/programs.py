@@ -8,10 +8,11 @@ import signal
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
+from typing import IO, NamedTuple
 
 import podshed
 from podshed.errors import PodshedError
@@ -45,6 +46,11 @@ def environment_for(policy: Policy, inherited: Mapping[str, str], scratch: Path)
     return variables | {"GIT_TERMINAL_PROMPT": "0", "TMPDIR": str(scratch / "work")}
 
 
+class _Sandbox(NamedTuple):
+    readable: list[Path]
+    writable: list[Path]
+
+
 class Programs:
     def __init__(self, policy: Policy, scratch: Path, environment: Mapping[str, str]) -> None:
         self.environment = environment
@@ -61,16 +67,38 @@ class Programs:
         """The operator chose this program, so it may read what it needs, such as a key."""
         return self._run(command, folder, self.environment, stdin, None)
 
-    def run_tool(self, command: list[str], variables: Mapping[str, str] = {}) -> Result:
+    def run_reader(
+        self, command: list[str], folder: Path, stdin: bytes, variables: Mapping[str, str], reads: list[Path]
+    ) -> Result:
+        """A listed program that opens whatever a repository tells it to. A policy keeps it to `reads`."""
         environment = {**self.environment, **variables}
-        readable = list(self._readable(command[0], environment)) if self._policy.confined else None
-        return self._run(command, self._scratch / "home", environment, b"", readable)
+        if not self._policy.confined:
+            return self._run(command, folder, environment, stdin, None)
+        own = Path(tempfile.mkdtemp(dir=self._scratch))
+        environment |= {"HOME": str(own), "TMPDIR": str(own)}
+        sandbox = _Sandbox([*self._readable(command[0], environment), *reads], [own])
+        return self._run(command, folder, environment, stdin, sandbox)
+
+    def run_tool(
+        self,
+        command: list[str],
+        variables: Mapping[str, str] = {},
+        *,
+        writes: Sequence[Path] = (),
+        meanwhile: Callable[[], None] = lambda: None,
+    ) -> Result:
+        """`meanwhile` is called again and again while the tool runs. If it raises, the tool is ended."""
+        environment = {**self.environment, **variables}
+        home, sandbox = self._scratch / "home", None
+        if self._policy.confined:
+            readable = list(self._readable(command[0], environment))
+            sandbox = _Sandbox(readable, [self._scratch / "work", home, *writes])
+        return self._run(command, home, environment, b"", sandbox, meanwhile)
 
     def _readable(self, program: str, environment: Mapping[str, str]) -> Iterable[Path]:
         names = [*_SYSTEM, program, sys.prefix, sys.base_prefix, str(Path(podshed.__file__).parents[1])]
         names += environment.get("PATH", "").split(os.pathsep)
         names += [environment.get(name, "") for name in _CERTIFICATES]
-        names += [word for command in self._policy.programs.values() for word in command]
         if git := shutil.which("git", path=environment.get("PATH")):
             names += [
                 str(Path(git).resolve().parent.parent / part)
@@ -84,8 +112,10 @@ class Programs:
         folder: Path,
         environment: Mapping[str, str],
         stdin: bytes,
-        readable: list[Path] | None,
+        sandbox: _Sandbox | None,
+        meanwhile: Callable[[], None] = lambda: None,
     ) -> Result:
+        # Files, because reading a pipe to its end would wait for any child that the program left behind.
         with (
             tempfile.TemporaryFile() as given,
             tempfile.TemporaryFile() as out,
@@ -95,9 +125,9 @@ class Programs:
             given.seek(0)
 
             def start() -> subprocess.Popen[bytes]:
-                if readable is not None:
-                    writable = [self._scratch / "work", self._scratch / "home", Path(os.devnull)]
-                    landlock.confine_thread(readable, writable, network=self._policy.remote)
+                if sandbox:
+                    writable = [*sandbox.writable, Path(os.devnull)]
+                    landlock.confine_thread(sandbox.readable, writable, network=self._policy.remote)
                 return subprocess.Popen(
                     command,
                     cwd=folder,
@@ -114,22 +144,32 @@ class Programs:
                     process = thread.submit(start).result()
                 except OSError as error:
                     raise PodshedError(f"can't run {command[0]}: {error.strerror}.") from None
-            code = _wait(process, [out.fileno(), err.fileno()], Path(command[0]).name)
-            out.seek(0)
-            err.seek(0)
-            return Result(code, out.read(MAX_BYTES + 1), err.read(MAX_BYTES))
+            code = _wait(process, [out, err], Path(command[0]).name, meanwhile)
+            return Result(code, _contents(out), _contents(err))
 
 
-def _wait(process: subprocess.Popen[bytes], outputs: list[int], name: str) -> int:
+def _wait(
+    process: subprocess.Popen[bytes], outputs: list[IO[bytes]], name: str, meanwhile: Callable[[], None]
+) -> int:
     try:
         while True:
             with suppress(subprocess.TimeoutExpired):
-                process.wait(0.02)
-            if any(os.fstat(output).st_size > MAX_BYTES for output in outputs):
+                process.wait(0.01)
+            if any(_size(output) > MAX_BYTES for output in outputs):
                 raise PodshedError(f"{name} printed more than {MAX_BYTES >> 20} MiB.")
             if process.returncode is not None:
                 return process.returncode
+            meanwhile()
     finally:
-        if process.returncode is None:
+        with suppress(ProcessLookupError, PermissionError):  # Nobody is left in the group.
             os.killpg(process.pid, signal.SIGKILL)
-            process.wait()
+        process.wait()
+
+
+def _size(output: IO[bytes]) -> int:
+    return os.fstat(output.fileno()).st_size
+
+
+def _contents(output: IO[bytes]) -> bytes:
+    """With no seek: a daemon that has left the group shares the offset, and would write over the start."""
+    return os.pread(output.fileno(), min(_size(output), MAX_BYTES + 1), 0)

@@ -14,25 +14,15 @@ from podshed.yamltext.nodes import Map, Node, Scalar, at, list_at, map_at, text_
 from podshed.yamltext.reader import read_documents
 
 FUNCTION_ANNOTATIONS = ("config.kubernetes.io/function", "config.k8s.io/function")
+PLUGIN_KEYS = ("generators", "transformers", "validators")
+CHART_KEYS = ("helmcharts", "helmchartinflationgenerator")
+CHART_GENERATOR = "HelmChartInflationGenerator"
 MAX_NESTING = 100
 _FILE_NAMES = ("kustomization.yaml", "kustomization.yml", "Kustomization")
 _BASES = ("resources", "bases", "components")
-_PLUGINS = ("generators", "transformers", "validators")
-_HELM = ("helmcharts", "helmchartinflationgenerator")
 _FILE_KEYS = ("path", "paths", "files", "envs", "env", "crds", "configurations", "patchesstrategicmerge")
+_VALUES_KEYS = ("valuesfile", "additionalvaluesfiles")
 _REMOTE = re.compile(r"(git::)?((https?|ssh)://|[a-z][a-z0-9-]*@|github\.com[/:])", re.IGNORECASE)
-_USE_A_HELM_STEP = (
-    "Kustomize's own Helm support is off, because it lets a repository run programs. Use a `helm` step."
-)
-
-
-@dataclass
-class PluginSource:
-    """A file, or an entry of a kustomization, that configures generators, transformers or validators."""
-
-    documents: list[Node]
-    file: Path | None = None
-    entry: tuple[list[Node], int] | None = None
 
 
 @dataclass
@@ -40,8 +30,10 @@ class Survey:
     kustomizations: dict[Path, Map] = field(default_factory=dict)
     paths: list[Path] = field(default_factory=list)
     """Folders and files as they are spelled, with their symlinks."""
-    plugins: list[PluginSource] = field(default_factory=list)
     functions: list[Map] = field(default_factory=list)
+    files: list[Path] = field(default_factory=list)
+    """What generators, patches and the like name. These need not exist."""
+    has_charts: bool = False
     remotes: list[str] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
     """Collected, not raised: discovery must see a function that comes after a mistake."""
@@ -49,6 +41,31 @@ class Survey:
 
 def kustomization_in(folder: Path) -> Path | None:
     return next((folder / name for name in _FILE_NAMES if os.path.lexists(folder / name)), None)
+
+
+def read_kustomization(file: Path, repository: Repository) -> Map:
+    name = repository.name(file)
+    documents = read_documents(repository.read(file), name, lambda _: None)
+    if not documents or not isinstance(documents[0], dict):
+        raise PodshedError(f"{name} is empty, or is not a kustomization.")
+    for key, value in documents[0].items():
+        # `!!binary` would hide a key or a path from these checks.
+        if any(isinstance(each, Scalar) and each.tag for each in [key, *list_at(value)]):
+            raise PodshedError(f"{name}: `{key}` has a YAML tag. Write it as plain text.")
+    return documents[0]
+
+
+def values_of(settings: Map, *keys: str) -> list[Node]:
+    """Of these lower-case keys in any case, as Go's JSON decoder matches them."""
+    return [value for key, value in settings.items() if key.casefold() in keys]
+
+
+def is_inline(entry: str) -> bool:
+    return "\n" in entry or entry.startswith("{")
+
+
+def is_remote(entry: str) -> bool:
+    return bool(_REMOTE.match(entry))
 
 
 def survey(folder: Path, repository: Repository) -> Survey:
@@ -97,42 +114,24 @@ class _Surveyor:
         file = kustomization_in(folder)
         if file is None:
             raise PodshedError(f"{self._repository.name(path)} holds no kustomization.yaml.")
-        kustomization = self.found.kustomizations.setdefault(file, self._read(file))
+        kustomization = self.found.kustomizations.setdefault(file, read_kustomization(file, self._repository))
+        self.found.has_charts |= any(map(list_at, values_of(kustomization, *CHART_KEYS)))
         for spelled, value in kustomization.items():
-            key = spelled.casefold()  # As Go's JSON decoder matches keys.
-            if key in _HELM and list_at(value):
-                self.found.problems.append(f"{self._repository.name(file)}: {_USE_A_HELM_STEP}")
-            for index in range(len(list_at(value)) if key in _BASES + _PLUGINS else 0):
+            key = spelled.casefold()
+            for entry in list_at(value) if key in _BASES + PLUGIN_KEYS else ():
                 try:
-                    self._entry(folder, list_at(value), index, key, as_plugins, depth)
+                    self._entry(folder, text_at(entry), key, as_plugins, depth)
                 except PodshedError as error:
                     self.found.problems.append(f"{self._repository.name(file)}: {error}")
         self._files(folder, kustomization, file)
 
-    def _read(self, file: Path) -> Map:
-        name = self._repository.name(file)
-        documents = read_documents(self._repository.read(file), name, lambda _: None)
-        if not documents or not isinstance(documents[0], dict):
-            raise PodshedError(f"{name} is empty, or is not a kustomization.")
-        for key, value in documents[0].items():
-            # `!!binary` would hide a key or a path from these checks.
-            if any(isinstance(each, Scalar) and each.tag for each in [key, *list_at(value)]):
-                raise PodshedError(f"{name}: `{key}` has a YAML tag. Write it as plain text.")
-        return documents[0]
-
-    def _entry(
-        self, folder: Path, entries: list[Node], index: int, key: str, as_plugins: bool, depth: int
-    ) -> None:
-        entry = text_at(entries[index])
-        as_plugins = as_plugins or key in _PLUGINS
+    def _entry(self, folder: Path, entry: str, key: str, as_plugins: bool, depth: int) -> None:
+        as_plugins = as_plugins or key in PLUGIN_KEYS
         if entry.lower().removeprefix("git::").startswith("file://"):
             raise PodshedError(f"{entry} is outside the repository.")
-        inline = key in _PLUGINS and ("\n" in entry or entry.startswith("{"))
-        remote = bool(_REMOTE.match(entry))
+        inline, remote = key in PLUGIN_KEYS and is_inline(entry), is_remote(entry)
         if inline:
-            self._plugins(
-                PluginSource(read_documents(entry, f"an entry of `{key}`"), entry=(entries, index)), folder
-            )
+            self._plugins(read_documents(entry, f"an entry of `{key}`"), folder)
         elif remote:
             self.found.remotes.append(entry)
         # What Kustomize can't use as YAML or as an address, it tries as a path.
@@ -148,22 +147,20 @@ class _Surveyor:
         self.found.paths.append(path)
         if as_plugins:
             documents = read_documents(self._repository.read(path), self._repository.name(path))
-            self._plugins(PluginSource(documents, file=real(path)), folder, final=key in _PLUGINS)
+            self._plugins(documents, path, final=key in PLUGIN_KEYS)
 
-    def _plugins(self, source: PluginSource, folder: Path, *, final: bool = True) -> None:
+    def _plugins(self, documents: list[Node], source: Path, *, final: bool = True) -> None:
         """Unless `final`, a patch may still change these objects."""
-        self.found.plugins.append(source)
-        for config in configs_in(source.documents):
+        for config in configs_in(documents):
             kind = text_at(config, "kind")
             if text_at(config, "apiVersion") == "builtin":
-                if kind == "HelmChartInflationGenerator":
-                    raise PodshedError(_USE_A_HELM_STEP)
+                self.found.has_charts |= kind == CHART_GENERATOR
                 self.found.remotes += [name for name in _file_names(config) if _is_address(name)]
             elif (spec := function_spec(config)) is not None:
                 self.found.functions.append(spec)
             elif final:
                 self.found.problems.append(
-                    f"{self._repository.name(source.file or folder)}: {kind!r} is neither built in nor a "
+                    f"{self._repository.name(source)}: {kind!r} is neither built in nor a "
                     "function, and Kustomize's legacy plugins are off. "
                     f"Annotate it with {FUNCTION_ANNOTATIONS[0]}."
                 )
@@ -175,7 +172,8 @@ class _Surveyor:
                 self.found.remotes.append(name)
             elif not name.startswith("/"):
                 try:
-                    self._repository.check(joined(folder, name))
+                    self._repository.check(path := joined(folder, name))
+                    self.found.files.append(path)
                 except PodshedError as error:
                     self.found.problems.append(f"{self._repository.name(file)}: {error}")
 
@@ -191,7 +189,7 @@ def _file_names(node: Node, key: str = "", depth: int = 0) -> Iterator[str]:
             yield from _file_names(item, key, depth)
     elif isinstance(node, dict):
         for name, value in node.items() if depth < 2 else ():
-            if name not in ("commonAnnotations", "commonLabels", "annotations", "labels"):
+            if name not in ("commonAnnotations", "commonLabels", "annotations", "labels", "valuesInline"):
                 yield from _file_names(value, name.casefold(), depth + 1)
-    elif key in _FILE_KEYS and "\n" not in node:
+    elif key in _FILE_KEYS + _VALUES_KEYS and "\n" not in node:
         yield node.partition("=")[2] if key == "files" and "=" in node else node

@@ -1,12 +1,10 @@
 import json
-import os
-import subprocess
-from http.server import SimpleHTTPRequestHandler
 from pathlib import Path
 
 import pytest
 
 from tests.cluster.harness import run
+from tests.cluster.render.steps.overlays import GitHandler, commit
 from tests.unit.render.apps import (
     ARGOCD,
     by_name,
@@ -22,34 +20,6 @@ from tests.unit.render.apps import (
 OWN = "app/kustomization.yaml"
 BASE = {"base/kustomization.yaml": "resources: [base.yaml]", "base/base.yaml": config_map("base")}
 ESCAPE = "../../outside"
-
-
-class GitHandler(SimpleHTTPRequestHandler):
-    def do_GET(self):
-        path, _, query = self.path.partition("?")
-        request = {
-            "PATH_INFO": path,
-            "QUERY_STRING": query,
-            "REQUEST_METHOD": self.command,
-            "CONTENT_TYPE": self.headers.get("Content-Type", ""),
-        }
-        env = {**os.environ, **request, "GIT_PROJECT_ROOT": self.directory, "GIT_HTTP_EXPORT_ALL": "1"}
-        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        answer = subprocess.run(["git", "http-backend"], input=body, env=env, capture_output=True).stdout
-        self.send_response(404 if answer.startswith(b"Status:") else 200)
-        self.flush_headers()
-        self.wfile.write(answer)
-
-    def do_POST(self):
-        self.do_GET()
-
-
-def commit(folder, files):
-    write(folder, files)
-    who = ["-c", "user.name=test", "-c", "user.email=test@example.com"]
-    for command in (["init"], ["add", "."], [*who, "commit", "--message=Test"]):
-        run("git", *command, cwd=folder)
-    return folder
 
 
 def test_a_kustomization_renders_to_the_bytes_that_kustomize_prints(tmp_path):
@@ -148,7 +118,7 @@ def test_a_kustomization_runs_only_listed_exec_functions(tmp_path):
     policy = f"--policy={write(tmp_path, {'policy.yaml': json.dumps({'exec': listed})}) / 'policy.yaml'}"
     assert list(by_name(rendered(app, policy, env=ARGOCD))) == ["renamed"]
     write(app, {"f.yaml": function_config({"exec": {"path": "rename", "args": ["e id"]}})})
-    assert "may not be given `args`" in refusal(app, policy, env=ARGOCD)
+    assert "may not be given arguments" in refusal(app, policy, env=ARGOCD)
 
 
 @pytest.mark.parametrize(
@@ -166,8 +136,8 @@ def test_a_kustomization_runs_only_listed_exec_functions(tmp_path):
             "configMapGenerator: [{name: a, files: [../base/base.yaml]}]\nresources: [../base]",
             "is not in or below",
         ),
-        ("helmCharts: [{name: a}]", "Use a `helm` step"),
-        ("generators: ['{apiVersion: builtin, kind: HelmChartInflationGenerator}']", "Use a `helm` step"),
+        ("helmCharts: [{name: a}]", "enableHelm: true"),
+        ("generators: ['{apiVersion: builtin, kind: HelmChartInflationGenerator}']", "enableHelm: true"),
         ("generators: ['{apiVersion: a/v1, kind: Program}']", "legacy plugins are off"),
         (
             json.dumps({"generators": [function_config({"starlark": {"path": "a"}})]}),
@@ -190,3 +160,19 @@ def test_an_untrusted_function_cannot_write_to_the_kustomization(tmp_path, targe
     generator = function_config({"container": {"image": "not a name", "mounts": mounts}})
     write(tmp_path, {OWN: json.dumps({"generators": [generator]})})
     assert "a function's mount" in refusal(tmp_path / "app", env=ARGOCD)
+
+
+@pytest.mark.parametrize("value", ["true", "True", "false", "False", "no", ""])
+def test_local_config_is_dropped_for_the_same_values_as_in_kustomize(tmp_path, value):
+    marked = config_map("marked", **{"config.kubernetes.io/local-config": value})
+    write(tmp_path, {OWN: "resources: [../base, marked.yaml]", "app/marked.yaml": marked, **BASE})
+    output = rendered(tmp_path / "app")
+    assert output == run("kustomize", "build", tmp_path / "app").stdout
+    assert ("marked" in by_name(output)) == (value == "false")
+
+
+def test_a_file_in_dot_git_can_be_named_on_a_laptop_only(tmp_path):
+    generator = "configMapGenerator: [{name: head, files: [.git/HEAD]}]"
+    app = commit(tmp_path / "repo", {"kustomization.yaml": generator})
+    assert rendered(app) == run("kustomize", "build", app).stdout
+    assert ".git/HEAD" in refusal(app, env=ARGOCD | {"ARGOCD_APP_SOURCE_PATH": "."})
