@@ -10,6 +10,7 @@ from podshed.errors import PodshedError
 from podshed.yamltext.decoder import Settings
 
 PIPELINE_FILE = "podshed.yaml"
+IN_NAMED_REPOSITORY = re.compile(r"(\w[\w.-]*)/(\w[\w.-]*)")
 
 
 def _says(description: str) -> Meta:
@@ -20,7 +21,7 @@ class Helm(Settings, frozen=True):
     """Adds the output of `helm template`."""
 
     chart: Annotated[str, _says("A folder or archive, an oci:// or https:// address, or a name in `repo`.")]
-    repo: Annotated[str, _says("The address of a chart repository.")] = ""
+    repo: Annotated[str, _says("The address of a chart repository, or @ and its name.")] = ""
     version: Annotated[str, _says("The version of a remote chart.")] = ""
     release: Annotated[str, _says("Default: the Application's name, else the folder's.")] = ""
     namespace: Annotated[str, _says("Default: the Application's namespace, else `default`.")] = ""
@@ -36,11 +37,12 @@ class Helm(Settings, frozen=True):
     def __post_init__(self) -> None:
         if not self.chart:
             raise PodshedError("`chart` is empty.")
-        if self.is_remote and not (self.repo or self.chart).startswith(("https://", "http://", "oci://")):
+        starts = ("https://", "http://", "oci://", *(("@", "alias:") if self.repo else ()))
+        if self.is_remote and not (self.repo or self.chart).startswith(starts):
             raise PodshedError("a remote chart's address must start with https://, http:// or oci://.")
         if self.repo and not re.fullmatch(r"\w[\w.-]*(/\w[\w.-]*)*", self.chart):
             raise PodshedError("with `repo`, `chart` must be a chart's name.")
-        if self.version and not self.is_remote:
+        if self.version and not self.is_remote and not IN_NAMED_REPOSITORY.fullmatch(self.chart):
             raise PodshedError("`version` is for a remote chart. Add `repo`, or remove `version`.")
 
 

@@ -15,10 +15,10 @@ from podshed.functions.runner import Runner
 from podshed.render.argocd.application import Application, describe
 from podshed.render.context import Context
 from podshed.render.kpt import package
+from podshed.render.pipeline import Kpt
 from podshed.render.policy import Policy, load_policy
 from podshed.render.repository import Repository
 from podshed.render.resource_list import request, response
-from podshed.render.steps.helm_dependencies import missing_dependencies
 from podshed.render.steps.kustomizations import survey
 from podshed.yamltext.nodes import text_at
 from tests.unit.damage import damaged
@@ -71,7 +71,7 @@ def test_a_survey_of_a_kustomization_never_fails_and_stays_in_the_repository(kus
 @given(damaged(KPTFILE | {"pipeline": {"mutators": [MUTATOR], "validators": [{"image": "check"}]}}))
 def test_a_kptfile_gives_calls_of_named_images(kptfile):
     with context_of({"app/Kptfile": json.dumps(kptfile)}) as context, suppress(PodshedError):
-        assert all("/" in call.image for call in package.plan(context).calls)
+        assert all("/" in call.image for call in package.plan(Kpt(), context).calls)
 
 
 @given(st.text("ab/*[]!\\-^# \n\0", max_size=12))
@@ -80,29 +80,17 @@ def test_a_kptfile_gives_calls_of_named_images(kptfile):
 def test_a_krmignore_leaves_files_out_or_is_refused_by_name(patterns):
     with context_of({"app/Kptfile": json.dumps(KPTFILE), "app/.krmignore": patterns.encode()}) as context:
         try:
-            outcome = {each.path for each in package.plan(context).run([]).resources}
+            outcome = {each.path for each in package.plan(Kpt(), context).run([]).resources}
         except PodshedError as error:
             outcome = str(error).partition(":")[0]
     assert outcome in ({"a.yaml"}, set(), ".krmignore")
-
-
-CHART = {"name": "app", "dependencies": [{"name": "base", "version": "1.x", "repository": "file://../base"}]}
-
-
-@given(damaged(CHART), damaged({"dependencies": [{"name": "base", "version": "1.0.0"}]}))
-def test_a_charts_local_dependencies_come_from_the_copy_alone(chart, lock):
-    files = {"app/Chart.yaml": json.dumps(chart), "app/Chart.lock": json.dumps(lock), "base/Chart.yaml": "{}"}
-    with context_of(files) as context, suppress(PodshedError):
-        stage = context.new_stage()
-        found = missing_dependencies(context.repository.app, stage, context)
-        assert all(each["repository"].startswith(f"file://{stage.folder}/") for each in found.missing)
 
 
 @given(damaged([{"name": "functions", "array": ["fn:1", "{image: fn, env: [A=b]}"], "string": "[a, b]"}]))
 def test_an_applications_parameters_give_functions_that_can_run(parameters):
     with suppress(PodshedError):
         application = describe(Path("app"), {"ARGOCD_APP_PARAMETERS": json.dumps(parameters)})
-        assert all(function.image or function.exec for function in application.functions)
+        assert all(function.image or function.exec for function in application.parameters.functions)
 
 
 SECTION = {"remote": False, "exec": {"sign": ["/bin/sign"]}, "append": [{"function": {"image": "fn:1"}}]}

@@ -2,83 +2,77 @@
 
 from __future__ import annotations
 
+import os
 import re
-from pathlib import Path
+from collections.abc import Callable
+from functools import partial
 
 from podshed.errors import PodshedError
-from podshed.render import landlock
 from podshed.render.context import Context, Output, Task
+from podshed.render.helm.chart import Prepared, prepare, prepare_remote, skips_schema_validation
+from podshed.render.helm.downloads import Downloader
+from podshed.render.helm.source import without_passwords
+from podshed.render.helm.values import value_flags
 from podshed.render.overrides import NO_OVERRIDES, HelmOverrides
-from podshed.render.pipeline import Helm
-from podshed.render.resources import Resource, from_file, from_output
-from podshed.render.steps.helm_dependencies import Chart, missing_dependencies, supply_dependencies
+from podshed.render.pipeline import IN_NAMED_REPOSITORY, Helm
+from podshed.render.resource_list import tail
+from podshed.render.resources import Resource, from_file
 from podshed.yamltext.reader import read_documents
-from podshed.yamltext.writer import write_documents
 
 _SOURCE = re.compile(rb"^---\r?\n# Source: (.*?)\r?\n", re.MULTILINE)
 
 
 def plan(step: Helm, context: Context, overrides: HelmOverrides = NO_OVERRIDES) -> Task:
-    repository = context.repository
     stage = context.new_stage()
-    local: Chart | None = None
-    if step.is_remote:
-        context.policy.check_remote(f"the chart {step.chart}")
-    else:
-        local = missing_dependencies(repository.locate(repository.app, step.chart), stage, context)
-    values = [stage.add(repository.locate(repository.app, name)) for name in step.values]
-    if step.values_inline:
-        values.append(context.new_folder() / "valuesInline")
-        values[-1].write_bytes(write_documents([step.values_inline]))
+    find_chart = _chart(step, context)
+    flags = _flags(step, context) + value_flags(step, overrides, context, stage)
     helm = context.programs.find("helm")
 
-    def run_helm(*arguments: str) -> bytes:
-        return context.stdout_of("helm", context.programs.run_tool([helm, *arguments]), stage)
-
     def run(resources: list[Resource]) -> Output:
-        if local:
-            supply_dependencies(local, context, run_helm)
-        chart = str(local.copy) if local else _remote_name(step)
-        release = step.release or context.application.name
-        output = run_helm("template", *_flags(step, values, context), "--", release, chart)
+        chart = find_chart()(flags)
+        command = [helm, "template", *flags, "--", step.release or context.application.name, str(chart)]
+        output = context.stdout_of("helm", context.programs.run_tool(command), stage)
         return Output(resources + _resources(output, context))
 
     return Task(run)
 
 
-def _remote_name(step: Helm) -> str:
-    return f"{step.repo.rstrip('/')}/{step.chart}" if step.repo.startswith("oci://") else step.chart
+def _chart(step: Helm, context: Context) -> Callable[[], Prepared]:
+    repository, repo, name = context.repository, step.repo, step.chart
+    if not step.is_remote:
+        # As in Helm, a folder of that name comes first.
+        named = IN_NAMED_REPOSITORY.fullmatch(name)
+        if named and not os.path.lexists(repository.app / name) and named[1] in Downloader(context).aliases:
+            repo, name = f"@{named[1]}", named[2]
+        else:
+            path = repository.locate(repository.app, name)
+            if step.version:
+                raise PodshedError("`version` is for a remote chart. Add `repo`, or remove `version`.")
+            prepared = prepare(context, path)
+            return lambda: prepared
+    context.policy.check_remote(f"the chart {without_passwords(step.chart)}")
+    return partial(prepare_remote, context, repo=repo, name=name, version=step.version)
 
 
-def _flags(step: Helm, values: list[Path], context: Context) -> list[str]:
-    application, policy = context.application, context.policy
+def _flags(step: Helm, context: Context) -> list[str]:
+    application = context.application
     flags = [f"--namespace={step.namespace or application.namespace}"]
-    flags += [f"--values={_as_one_value(path)}" for path in values]
     flags += [f"--api-versions={version}" for version in application.api_versions]
     optional = {
         f"--kube-version={application.kube_version}": application.kube_version,
-        f"--repo={step.repo}": step.repo and not step.repo.startswith("oci://"),
-        f"--version={step.version}": step.version,
         "--include-crds": step.include_crds,
         "--skip-tests": step.skip_tests,
-        # A `$ref` in a chart's schema can name any file or address.
-        "--skip-schema-validation": policy.confined and not landlock.can_confine(network=policy.remote),
+        "--skip-schema-validation": skips_schema_validation(context),
     }
     return flags + [flag for flag, wanted in optional.items() if wanted]
 
 
-def _as_one_value(path: Path) -> str:
-    """Helm reads this flag as CSV, so a comma in a file's name would start a second path."""
-    if "\n" in str(path) or "\r" in str(path):
-        raise PodshedError(f"the name of the values file {path.name!r} has a line break.")
-    return '"' + str(path).replace('"', '""') + '"'
-
-
 def _resources(output: bytes, context: Context) -> list[Resource]:
-    preamble, *parts = _SOURCE.split(output)
-    # Helm 4 reports the download of an OCI chart on stdout.
-    preamble = re.sub(rb"(?m)^(Pulled|Digest): .*\n", b"", preamble)
-    resources = from_output(read_documents(preamble, "Helm's output", context.warn), "Helm's output")
+    # Every manifest follows the name of its source, so what comes before the first is Helm's own talk.
+    notices, *parts = _SOURCE.split(output)
+    if notices.strip():
+        context.warn(tail(notices))
+    resources = []
     counts: dict[str, int] = {}
     for source, text in zip(parts[::2], parts[1::2], strict=True):
         path = source.decode(errors="replace")

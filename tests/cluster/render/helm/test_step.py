@@ -1,6 +1,4 @@
-import hashlib
 import json
-from http.server import SimpleHTTPRequestHandler
 from pathlib import Path
 
 import pytest
@@ -8,17 +6,18 @@ import yaml
 
 from podshed.render import landlock
 from tests.cluster.harness import run
+from tests.cluster.render.helm.servers import push, start
 from tests.unit.render.apps import (
     ARGOCD,
     attempt,
     by_name,
     config_map,
-    pipeline,
     refusal,
     rendered,
     snapshot,
     write,
 )
+from tests.unit.render.helm.charts import app_for, chart, needs
 
 CRD = "\ufeffapiVersion: v1\nkind: CustomResourceDefinition\nmetadata:\n  name: crd\nenum:\n- =\n"
 REPORT = """
@@ -27,23 +26,6 @@ REPORT = """
   kube: {{ .Capabilities.KubeVersion.Version }}
   widgets: {{ .Capabilities.APIVersions.Has "example.dev/v1/Widget" }}
   values: {{ .Values.a }}{{ .Values.b }}{{ .Values.c }}"""
-
-
-def chart(folder, name, *dependencies, version="1.0.0"):
-    about = {"apiVersion": "v2", "name": name, "version": version, "dependencies": list(dependencies)}
-    template = config_map("{{ .Chart.Name }}", "\n  version: {{ .Chart.Version }}")
-    return {f"{folder}/Chart.yaml": yaml.safe_dump(about), f"{folder}/templates/map.yaml": template}
-
-
-def needs(name, repository, version="1.0.0", **more):
-    return {"name": name, "repository": repository, "version": version, **more}
-
-
-def app_for(tmp_path, files, **step):
-    return (
-        write(tmp_path / "repo", {"app/podshed.yaml": pipeline({"helm": {"chart": "chart"} | step}), **files})
-        / "app"
-    )
 
 
 def package(tmp_path, name, version, into):
@@ -131,24 +113,8 @@ def test_remote_charts_work_keep_to_the_lock_file_and_can_be_forbidden(tmp_path,
 
 
 def test_a_chart_comes_from_an_oci_registry(tmp_path, serve):
-    class Registry(SimpleHTTPRequestHandler):
-        def guess_type(self, path):
-            return "application/vnd.oci.image.manifest.v1+json"
-
-    site = serve(Registry, tls=True)
-
-    def store(folder, kind, data):
-        digest = f"sha256:{hashlib.sha256(data).hexdigest()}"
-        write(site.folder, {f"v2/charts/cache/{folder}/{digest}": data})
-        return {"mediaType": f"application/vnd.cncf.helm.{kind}", "digest": digest, "size": len(data)}
-
-    layer = store(
-        "blobs", "chart.content.v1.tar+gzip", package(tmp_path, "cache", "1.0.0", tmp_path).read_bytes()
-    )
-    config = store("blobs", "config.v1+json", b'{"name": "cache", "version": "1.0.0"}')
-    manifest = json.dumps({"schemaVersion": 2, "config": config, "layers": [layer]}).encode()
-    store("manifests", "", manifest)
-    write(site.folder, {"v2/charts/cache/manifests/1.0.0": manifest})
+    site = start(serve, tls=True)
+    push(site, "cache", "1.0.0", package(tmp_path, "cache", "1.0.0", tmp_path).read_bytes())
     app = app_for(tmp_path, {}, chart="cache", repo=f"oci://127.0.0.1:{site.port}/charts", version="1.0.0")
     assert list(by_name(rendered(app, env=ARGOCD | {"SSL_CERT_FILE": site.certificate}))) == ["cache"]
 
