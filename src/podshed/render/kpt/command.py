@@ -9,7 +9,7 @@ from pathlib import Path
 from podshed.errors import PodshedError
 from podshed.render.policy import Policy
 
-_PIECE = re.compile(r"""\\(.)|'([^']*)'|"((?:\\.|[^"\\])*+)"|([^ \t\r\n\\'"]+)""", re.DOTALL)
+_PIECE = re.compile(r"""\\(.)|'([^']*)'|"((?:\\.|[^"\\])*)"|([^ \t\r\n\\'"]+)""", re.DOTALL)
 _TOKEN = re.compile(rf"[ \t\r\n]+|#[^\n]*|(?P<word>(?:{_PIECE.pattern})+)|(?P<stray>.)", re.DOTALL)
 
 
