@@ -10,9 +10,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from podshed.errors import PodshedError
 from podshed.functions.docker.shim import write_shim
 from podshed.functions.protocol import client
-from podshed.functions.protocol.calls import Call, Caller, CallFailed, Result
+from podshed.functions.protocol.calls import Call, Caller, Result
 
 if TYPE_CHECKING:
     from podshed.functions.broker.settings import Settings
@@ -76,7 +77,7 @@ def _refuse_choices(runtime: str, context: str | None) -> None:
     """To honour them would go round that broker's rules, and to ignore them would mislead."""
     if runtime != "pods" or context:
         flag = "--context" if runtime == "pods" else f"--runtime {runtime}"
-        raise CallFailed(
+        raise PodshedError(
             f"{flag} can't be used with $PODSHED_BROKER: that broker has its own cluster and rules. "
             "Leave the flag out, or unset PODSHED_BROKER."
         )

@@ -1,13 +1,18 @@
 """The namespace that the chart makes for function pods."""
 
 import json
+from pathlib import Path
 
 import pytest
 import yaml
 
 from devtools.release import CHART
+from podshed.cli.broker_options import parse_settings
+from podshed.functions.broker.caches import CacheFolder
+from podshed.functions.broker.podspec import Creator, Place, Shape, function_pod
+from podshed.oci.references import parse_reference
 from tests.cluster.functions.rig import finish
-from tests.cluster.harness import Cluster, build, labels, name_of, run, sessions
+from tests.cluster.harness import BUSYBOX, Cluster, build, labels, name_of, run, sessions, wait_until
 
 NAMESPACE = "podshed-functions"
 
@@ -77,3 +82,26 @@ def test_the_chart_grants_only_the_named_accounts_and_secrets():
     [secrets] = [rule for rule in objects["Role"]["rules"] if "secrets" in rule["resources"]]
     assert (secrets["resourceNames"], secrets["verbs"]) == (["login"], ["get"])
     assert "can't be the release's namespace" in render({"namespace": "podshed"}).stderr
+
+
+def test_a_function_pod_gets_a_caches_folder_but_never_a_whole_claim(cluster):
+    command = ["helm", "template", "podshed", Path(__file__).parents[3] / "charts" / "podshed", "--values=-"]
+    values = {"image": {"repository": "a"}, "functions": {"enabled": True, "namespace": cluster.namespace}}
+    policy = run(*command, "--show-only=templates/functions/policy.yaml", stdin=json.dumps(values)).stdout
+    policy = policy.replace("podshed-functions", cluster.namespace)
+    cluster.apply(policy)
+    cluster.cleanup.callback(cluster.kubectl, "delete", "--filename=-", stdin=policy)
+
+    def refusal(path, **source):
+        image = parse_reference(BUSYBOX)
+        shape = Shape(image, image, 1, 1, places=(Place("cache", "/cache", True, CacheFolder("git", path)),))
+        pod = function_pod("fn", shape, parse_settings(), Creator("a", "b", cluster_admin(cluster)))
+        if source:
+            pod["spec"]["volumes"].append({"name": "other", **source})
+        return cluster.kubectl("create", "--dry-run=server", "-f-", stdin=json.dumps(pod), check=False).stderr
+
+    wait_until(lambda: "only a cache's folder" in refusal(""))
+    assert "only a cache's folder" in refusal("git/.")
+    claim = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
+    assert "of an existing claim" in refusal("git/shared", ephemeral={"volumeClaimTemplate": {"spec": claim}})
+    assert refusal("git/project-a+secrets-0f") == ""

@@ -15,6 +15,7 @@ from hypothesis import strategies as st
 
 from podshed.errors import PodshedError
 from podshed.oci import images
+from podshed.oci.documents import Documents
 from podshed.oci.images import Config, Images, command_line
 from podshed.oci.logins import personal_logins, read_config, stored_logins
 from podshed.oci.references import parse_reference
@@ -65,7 +66,8 @@ async def registry():
     app.router.add_route("*", "/{path:.*}", registry.answer)
     async with TestServer(app) as server, aiohttp.ClientSession() as http:
         registry.host = f"127.0.0.1:{server.port}"
-        registry.images = Images(lambda image: Repository(http, image, (), personal_logins))
+        registry.open = lambda image: Repository(http, image, (), personal_logins)
+        registry.images = Images(registry.open)
         yield registry
 
 
@@ -88,6 +90,28 @@ async def test_calls_that_wait_on_one_lookup_share_its_failure(registry):
     failures = await asyncio.gather(*(registry.entrypoint() for _ in range(5)), return_exceptions=True)
     assert ["404" in str(failure) for failure in failures] == [True] * 5
     assert registry.requests == 1
+
+
+async def test_a_config_is_read_once_by_its_digest_but_only_with_leave(registry, tmp_path):
+    digest = registry.push("kept", "1")
+
+    async def requests_of_a_new_process(version):
+        registry.requests = 0
+        fresh = Images(registry.open, Documents(tmp_path / "images"))
+        image = await fresh.resolve(parse_reference(f"{registry.host}/{version}"), always=False)
+        assert (await image.config_for("x86_64")).entrypoint == ("kept",)
+        return registry.requests
+
+    first = await requests_of_a_new_process("fn:1")
+    assert await requests_of_a_new_process("fn:1") == first - 2
+    assert await requests_of_a_new_process(f"fn@{digest}") == 1
+    assert await requests_of_a_new_process("other:1") == first
+    for file in (tmp_path / "images").iterdir():
+        file.write_bytes(file.read_bytes()[:-1])
+    assert await requests_of_a_new_process("fn:1") == first
+    registry.scheme = "Basic"
+    with pytest.raises(PodshedError, match="refused the pull"):
+        await requests_of_a_new_process(f"fn@{digest}")
 
 
 async def test_each_platform_of_an_index_has_its_own_entrypoint(registry):

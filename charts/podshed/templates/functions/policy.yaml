@@ -31,6 +31,16 @@ spec:
             object.metadata.?labels[?key] == oldObject.metadata.?labels[?key]))
       message: podshed.dev/created-by, podshed.dev/function and podshed.dev/network can't be changed
       reason: Forbidden
+    # A cache's claim holds the folders of several projects. Only the init container, which makes them, sees all.
+    - expression: >-
+        request.operation != 'CREATE' || !object.metadata.?labels[?'podshed.dev/function'].hasValue() ||
+        object.spec.?volumes.orValue([]).all(volume, !has(volume.ephemeral) && (
+          !has(volume.persistentVolumeClaim) || object.spec.containers.all(container,
+            container.?volumeDevices.orValue([]).size() == 0 &&
+            container.?volumeMounts.orValue([]).all(mount,
+              mount.name != volume.name || mount.?subPath.orValue('').matches('^[^./][^/]*/[^./][^/]*$')))))
+      message: a function may mount only a cache's folder (a subPath NAME/OWNER) of an existing claim
+      reason: Forbidden
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from podshed.cli.broker_options import LastingBrokerFlags, parse_settings
 from podshed.errors import PodshedError
+from podshed.functions.broker.caches import cache_folder
 from podshed.functions.broker.plan import admit
 from podshed.functions.broker.requests import CallRequest, MountRequest, Variable
 from podshed.functions.broker.rules import choose_user, parse_user
@@ -19,6 +20,9 @@ projects:
   platform: {network: true, root: true}
 secrets:
   - {name: TOKEN, file: /token, images: [corp.example/fetch], projects: [platform], alongside: [REF]}
+caches:
+  - {name: git, claim: disk, images: [corp.example/fetch], projects: [platform, a/b]}
+  - {name: common, claim: disk, images: [corp.example/*], shared: true}
 """
 TOKEN = Variable("TOKEN", None, bare=True)
 
@@ -31,6 +35,10 @@ def settings(tmp_path):
 
 def folder(source, target="/in"):
     return MountRequest("folder", source, target)
+
+
+def cache(name, target="/cache"):
+    return MountRequest("cache", name, target)
 
 
 @pytest.mark.parametrize(
@@ -59,6 +67,13 @@ def folder(source, target="/in"):
         ({"env": (TOKEN,), "args": ("env",)}, "platform", "can't have an entrypoint"),
         ({"env": (TOKEN,), "mounts": (folder("/builds"),)}, "platform", "or mounts"),
         ({"env": (TOKEN, Variable("LD_PRELOAD", "x"))}, "platform", "LD_PRELOAD isn't listed"),
+        ({"mounts": (cache("git", "/anywhere"),)}, "platform", None),
+        ({"mounts": (cache("git"),)}, "shop", "isn't a cache granted"),
+        ({"mounts": (cache("git"),)}, None, "isn't a cache granted"),
+        ({"mounts": (cache("git"),), "image": "corp.example/other"}, "platform", "isn't a cache granted"),
+        ({"mounts": (cache("disk"),)}, "platform", "isn't a cache granted"),
+        ({"env": (TOKEN,), "mounts": (cache("git"),)}, "platform", None),
+        ({"env": (TOKEN,), "mounts": (cache("git", "/usr/bin"),)}, "platform", "only at /cache"),
     ],
 )
 def test_a_lasting_broker_admits_only_what_its_rules_allow(settings, fields, project, reason):
@@ -68,6 +83,16 @@ def test_a_lasting_broker_admits_only_what_its_rules_allow(settings, fields, pro
             admit(call, project, settings)
     else:
         assert admit(call, project, settings).call == call
+
+
+def test_projects_share_a_cache_only_if_it_says_so_and_never_with_a_call_that_has_a_secret(settings):
+    def path(name, project, *env):
+        case = admit(CallRequest("corp.example/fetch:1", env=env, mounts=(cache(name),)), project, settings)
+        return cache_folder(case.caches[name], case).path
+
+    assert [path("git", "platform"), path("git", "a/b")] == ["git/project-platform", "git/project-a%2Fb"]
+    assert path("common", "platform") == path("common", None) == "common/shared"
+    assert path("common", "platform", TOKEN).startswith("common/shared+secrets-")
 
 
 @pytest.mark.parametrize(

@@ -47,10 +47,12 @@ class _EngineBroker(Broker):
     async def _prepare(self, request: Request) -> None:
         for call in request.calls:
             with suppress(PodshedError):
+                await self._engine.identify()
                 await self._images.resolve(admit(call, request.project, self.settings).image, call.pull)
 
     async def _call(self, case: Case, connection: Connection, progress: Progress) -> int:
         progress.doing = f"{self._engine.name} was getting the image"
+        await self._engine.identify()
         image = await self._images.resolve(case.image, case.call.pull)
         config = image.config or Config()
         if listed := listed_config(case, self.settings):

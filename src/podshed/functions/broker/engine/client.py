@@ -33,9 +33,19 @@ def find_program(name: str) -> str:
 class Engine:
     def __init__(self, name: str, folder: Path) -> None:
         self.name, self.folder = name, folder
-        self.is_podman = name == "podman"
+        self.is_podman = self.serves_podman = name == "podman"
+        """Whether the client is podman, and whether what runs the containers is."""
         self._program = find_program(name)
+        self._is_identified = self.is_podman
         self._unfinished: set[asyncio.Task[None]] = set()
+
+    async def identify(self) -> None:
+        """`docker` may be podman under that name, or Docker's client at podman's socket."""
+        if not self._is_identified:
+            client, _, server = (await self.output("version")).partition(b"Server:")
+            self.is_podman = b"Podman Engine" in client
+            self.serves_podman = self.is_podman or b"Podman Engine" in server
+            self._is_identified = True
 
     async def run(self, *arguments: str, stdin: bytes = b"", cwd: Path | None = None) -> Result:
         process = await self._start([self._program, *arguments], _PIPE, os.environ, cwd=cwd)

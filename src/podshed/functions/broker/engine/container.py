@@ -11,6 +11,7 @@ import os
 import secrets
 import tempfile
 from collections.abc import Sequence
+from pathlib import Path
 
 import msgspec
 
@@ -31,6 +32,9 @@ _START_FAILURES = {
     b"permission denied": 126,
     b"is a directory": 126,
 }
+# When a function leaves input unread, podman drops the end of the attached output and still exits 0.
+# Its log is whole. This kind of log is a file that goes with the container.
+_WHOLE_LOG = ("--log-driver=k8s-file", "--log-opt=max-size=16gb")
 
 
 class _State(msgspec.Struct, rename="pascal"):
@@ -68,7 +72,7 @@ class Container:
         await self._engine.create(
             lease, [*identity, *mounts, "--network=none", "--entrypoint=none", self._image], os.environ
         )
-        if not self._engine.is_podman:  # Docker's volumes are root's
+        if not self._engine.serves_podman:  # Docker's volumes are root's
             await self._copy(
                 archives.of_folders(map(mount_name, self._volumes), self._owner), self._loader, HOME
             )
@@ -90,6 +94,7 @@ class Container:
                 f"--env-file={file.name}",
                 f"--entrypoint={entrypoint}",
                 "--interactive",
+                *(_WHOLE_LOG if self._engine.serves_podman else ["--log-driver=none"]),
             ]
             await self._engine.create(lease, [*options, self._image, *arguments], variables.client_env)
 
@@ -113,23 +118,38 @@ class Container:
         return archives.file_in(await self._engine.output("cp", f"{self._name}:{mount.target}", "-"))
 
     async def _start(self, stdin: bytes) -> Result:
-        # podman looks for its detach keys in any input, and notes an OOM kill in its working directory.
-        keys, cwd = (["--detach-keys="], self._engine.folder) if self._engine.is_podman else ([], None)
-        start = ["start", "--attach", "--interactive", *keys, self._name]
-        result = await self._engine.run(*start, stdin=stdin, cwd=cwd)
-        answer = await self._engine.output("container", "inspect", "--format={{json .State}}", self._name)
-        try:
-            state = msgspec.json.decode(answer, type=_State)
-        except (msgspec.DecodeError, UnicodeError) as error:
-            raise PodshedError(
-                f"can't read what {self._engine.name} says of its container: {error}"
-            ) from error
-        if state.oom_killed:
+        engine = self._engine
+        with tempfile.TemporaryDirectory(dir=engine.folder) as name:
+            # podman looks for its detach keys in any input, and may note an OOM kill in its folder.
+            keys, cwd = (["--detach-keys="], Path(name)) if engine.is_podman else ([], None)
+            result = await engine.run(
+                "start", "--attach", "--interactive", *keys, self._name, stdin=stdin, cwd=cwd
+            )
+            was_killed = Path(name, "oom").exists()
+        state = await self._state()
+        if was_killed or state.oom_killed:
             raise PodshedError(podspec.out_of_memory(self._settings.memory))
-        if state.status in ("exited", "stopped") and state.exit_code == result.code:
+        has_ended = state.status in ("exited", "stopped")
+        if has_ended and engine.serves_podman:
+            log = await engine.run("logs", self._name)
+            if log.code:
+                raise engine.failure("logs", log.stderr)
+            if not log.stdout.startswith(result.stdout):
+                raise PodshedError("its result didn't arrive whole: podman's log differs from its output")
+            return log._replace(code=state.exit_code)
+        if has_ended and state.exit_code == result.code:
             return result
         if state.status in ("created", "configured") and b"exec" in (said := result.stderr.lower()):
             for words, code in _START_FAILURES.items():
                 if words in said:
                     return Result(code, b"", result.stderr)
-        raise self._engine.failure("start", result.stderr)
+        raise engine.failure("start", result.stderr)
+
+    async def _state(self) -> _State:
+        answer = await self._engine.output("container", "inspect", "--format={{json .State}}", self._name)
+        try:
+            return msgspec.json.decode(answer, type=_State)
+        except (msgspec.DecodeError, UnicodeError) as error:
+            raise PodshedError(
+                f"can't read what {self._engine.name} says of its container: {error}"
+            ) from error

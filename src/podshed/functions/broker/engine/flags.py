@@ -93,7 +93,6 @@ def confinement(shape: Shape, settings: Settings, *, is_podman: bool) -> list[st
         f"--cpus={_number(settings.cpu)}",
         f"--memory={memory}",
         f"--memory-swap={memory}",
-        "--log-driver=none",  # the output may hold Secrets
         "--no-healthcheck",
         *([f"--workdir={shape.workdir}"] if shape.workdir else []),
         *(_PODMAN if is_podman else ()),
