@@ -22,6 +22,7 @@ from podshed.render.programs import Programs, environment_for
 from podshed.render.progress import Progress
 from podshed.render.repository import Repository
 from podshed.render.scratch import scratch_folder
+from podshed.yamltext.limits import shared_allowance
 from podshed.yamltext.writer import write_documents
 
 if TYPE_CHECKING:
@@ -67,6 +68,7 @@ def render(
                     folder=scratch,
                 ) as runner,
                 _time_limit(timeout),
+                shared_allowance(),
             ):
                 context = Context(repository, application, policy, programs, runner, scratch, progress.note)
                 return _run(context, progress, options)

@@ -26,8 +26,8 @@ _STYLES = {"": Plain, None: Plain, "'": SingleQuoted, '"': DoubleQuoted, "|": Bl
 _LINE_BREAK = re.compile("\r\n|[\n\r\x85\u2028\u2029]")
 _PROPERTY = r"[&!][^ \t]*+"
 _COMMENT = re.compile(r"(?:[ \t]*+,)?[ \t]++(#.*)")
-_KEY_COMMENT = re.compile(rf"[ \t]*+:(?:[ \t]++(?:{_PROPERTY}|[\[{{]))*+[ \t]++(#.*)")
-_HEADER_COMMENT = re.compile(rf"(?:{_PROPERTY}[ \t]++)*+[|>][-+0-9]*+[ \t]++(#.*)")
+_KEY_COMMENT = re.compile(rf"[ \t]*+:(?:[ \t]++(?:{_PROPERTY}|[\[{{]))*[ \t]++(#.*)")
+_HEADER_COMMENT = re.compile(rf"(?:{_PROPERTY}[ \t]++)*[|>][-+0-9]*+[ \t]++(#.*)")
 _TABBED_BLANK = re.compile(r" *\t[ \t]*(#.*)?")
 
 Warn = Callable[[str], None]

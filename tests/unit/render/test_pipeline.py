@@ -7,12 +7,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from podshed.errors import PodshedError
-from podshed.render.pipeline import Function, Helm, Kustomize, Mount, Pipeline, Step
-from podshed.render.policy import load_policy
+from podshed.functions.broker.config_file import Cache, load_config_file
+from podshed.render.pipeline import Function, Helm, Kpt, Kustomize, Mount, Pipeline, Selector, Step
+from podshed.render.policy import ChartLogin, load_policy
 from podshed.yamltext.decoder import decode
 from tests.unit.render.apps import HEADER, PROJECT, rendered
 
 RECORDED = PROJECT / "tests/fixtures/v0.1/pipeline"
+FOURTH = PROJECT / "tests/fixtures/v0.4/pipeline"
 PUBLISHED = PROJECT / "docs/pipeline.schema.json"
 
 
@@ -66,6 +68,41 @@ def test_the_policy_of_0_1_still_reads_the_same():
         "registry.example/check:1",
     ]
     assert other.append == platform.append[1:]
+
+
+def test_the_fourth_pipeline_file_still_reads_the_same():
+    text = (FOURTH / "podshed.yaml").read_text()
+    fetch = Function(
+        "registry.example/fetch:1",
+        mounts=[Mount("/cache", "git-cache", "volume")],
+        selectors=[Selector("apps/v1", "Deployment", "web", "shop"), Selector(labels={"tier": "web"})],
+        exclude=[Selector(annotations={"example.com/skip": "true"})],
+    )
+    web = Helm("shop/web", version="1.2.3", values=["values-${ARGOCD_ENV_STAGE:-dev}.yaml"])
+    assert read(text).expand_variables
+    assert read(text).steps == [Step(helm=web), Step(kpt=Kpt("package")), Step(function=fetch)]
+    assert fits_the_schema(text)
+
+
+def test_the_fourth_rules_still_read_the_same():
+    other, platform = (load_policy(FOURTH / "render.yaml", name) for name in ("other", "platform"))
+    assert [(each.enable_helm, each.share_charts) for each in (other, platform)] == [
+        (True,) * 2,
+        (False,) * 2,
+    ]
+    assert other.program("paint", ["red"]) == ["/usr/local/bin/paint", "red"]
+    shop = ChartLogin("https://charts.example/shop", "robot", "/logins/shop", name="shop")
+    own = ChartLogin(
+        "oci://registry.example/charts",
+        "platform",
+        "/logins/platform",
+        token_url="https://auth.example/token",
+    )
+    assert (other.logins, platform.logins) == ((shop,), (own, shop))
+    assert load_config_file(FOURTH / "broker.yaml").caches == (
+        Cache("git-cache", "git", ("registry.example/fetch:*",), ("platform",)),
+        Cache("charts", "charts", ("*",), shared=True, dst="/var/cache/charts"),
+    )
 
 
 def test_the_published_schema_is_the_one_that_the_command_prints(tmp_path):

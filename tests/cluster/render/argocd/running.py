@@ -104,14 +104,14 @@ class ArgoCD:
         with urllib.request.urlopen(request, timeout=_PATIENCE) as answer:
             return json.load(answer)
 
-    def add(self, files, path="app", *, name=None, project="default", plugin=None, **spec):
+    def add(self, files, path="app", *, name=None, project="default", plugin=None, source=None, **spec):
         """Commits the files to a new repository, and returns the name of an Application for it."""
         name = name or f"app-{next(self._numbers)}"
         folder = write(self._repositories / name, files)
         git = ["git", "-C", folder, "-c", "user.name=test", "-c", "user.email=test@example.com"]
         for step in (["init"], ["add", "."], ["commit", "--message=test"]):
             run(*git, *step)
-        source = {"repoURL": f"{self._git_url}/{name}", "path": path}
+        source = {"repoURL": f"{self._git_url}/{name}", "path": path, **(source or {})}
         source |= {"plugin": plugin} if plugin else {}
         destination = {"name": "here", "namespace": self.destination.namespace}
         spec |= {"project": project, "source": source, "destination": destination}

@@ -1,6 +1,7 @@
 """The shipped plugin and patch, under the real Argo CD."""
 
 import json
+from functools import partial
 from pathlib import Path
 from urllib.parse import quote
 
@@ -8,12 +9,19 @@ import pytest
 import yaml
 
 from podshed.marks.argocd import INSTANCE_LABEL
-from tests.cluster.harness import REGISTRY, labels, name_of
+from podshed.render.argocd.parameters import TYPES
+from tests.cluster.functions.claims import bound_claim
+from tests.cluster.harness import NODE_IP, REGISTRY, labels, name_of
 from tests.cluster.render.argocd import patching
 from tests.cluster.render.argocd.manifests import REPO_SERVER
+from tests.cluster.render.argocd.plain_apps import CHART, IMAGES, OVERLAY, SETTINGS, VALUES
 from tests.cluster.render.argocd.running import ArgoCD
 from tests.cluster.render.examples import APPS, example_files, push_script, push_set_team
-from tests.unit.render.apps import config_map, function_config, pipeline, rendered, write
+from tests.cluster.render.helm import servers
+from tests.cluster.render.sites import start_site
+from tests.unit.render.apps import config_map, function_config, parameters, pipeline, rendered, write
+from tests.unit.render.helm.charts import chart, needs, packaged
+from tests.unit.render.test_directory import PLAIN_FOLDER
 
 TOKEN_FOLDER = "/var/run/secrets/kubernetes.io/serviceaccount"
 FETCH = 'printf "apiVersion: v1\\nkind: ConfigMap\\nmetadata: {name: %s}\\n" "${GIT_TOKEN:-none}"'
@@ -28,11 +36,22 @@ def functions(module_cluster):
 
 
 @pytest.fixture(scope="module")
-def argocd(module_cluster, functions, argocd_image, tmp_path_factory):
+def charts(module_cluster, tmp_path_factory):
+    serve = partial(start_site, module_cluster.cleanup, tmp_path_factory, host=NODE_IP)
+    site = servers.start(serve, locked=True)
+    servers.publish(site, "db", "1.0.0", packaged("db"))
+    password = f"--from-literal=shop={servers.PASSWORD}"
+    module_cluster.kubectl("create", "secret", "generic", "podshed-chart-logins", password)
+    return site
+
+
+@pytest.fixture(scope="module")
+def argocd(module_cluster, functions, charts, argocd_image, tmp_path_factory):
     assert (push_set_team(), push_script("fetch", FETCH)) == (SET_TEAM, FETCHER)
     rules = patching.shipped_rules()
     rules["broker.yaml"] |= {
         "projects": {"strict": {"images": [SET_TEAM]}, "platform": {"network": True}},
+        "caches": [{"name": "git", "claim": "git-cache", "images": [f"{REGISTRY}/render/count"]}],
         "secrets": [
             {
                 "name": "GIT_TOKEN",
@@ -42,6 +61,7 @@ def argocd(module_cluster, functions, argocd_image, tmp_path_factory):
             }
         ],
     }
+    login = {"url": charts.url, "username": "robot", "passwordFile": "/var/run/podshed-logins/shop"}
     rules["render.yaml"] |= {
         "exec": {
             "look": [
@@ -51,10 +71,11 @@ def argocd(module_cluster, functions, argocd_image, tmp_path_factory):
             ]
         },
         "projects": {
+            "platform": {"enableHelm": True, "logins": [login]},
             "strict": {
                 "remote": False,
                 "append": [{"function": {"image": SET_TEAM, "configMap": {"team": "strict"}}}],
-            }
+            },
         },
     }
     module_cluster.kubectl(
@@ -128,19 +149,98 @@ def test_a_plain_kustomization_stays_with_argo_cd_unless_the_application_adds_a_
     assert [found["data"] for found in objects(added)] == [{"team": "mine"}]
 
 
-def test_an_application_that_names_the_plugin_is_rendered_by_it_or_not_at_all(argocd):
+def test_a_kustomization_whose_kptfile_has_no_pipeline_stays_with_argo_cd(argocd):
+    kptfile = "apiVersion: kpt.dev/v1\nkind: Kptfile\nmetadata: {name: app}\n"
+    assert argocd.render(OVERLAY | {"app/Kptfile": kptfile}).renderer == "Kustomize"
+
+
+MOVES = {
+    "a folder": ({f"app/{name}": text for name, text in PLAIN_FOLDER.items()}, "Directory", {}, {}),
+    "a chart": (CHART, "Helm", {}, {}),
+    "a chart with values": (
+        CHART,
+        "Helm",
+        {
+            "helm": {
+                "valueFiles": ["prod.yaml", "/shared.yaml"],
+                "values": VALUES,
+                "parameters": [{"name": name, "value": value} for name, value in SETTINGS.items()],
+            }
+        },
+        {"values_files": ["prod.yaml", "/shared.yaml"], "values": VALUES, "helm_parameters": SETTINGS},
+    ),
+    "a kustomization with images": (
+        OVERLAY,
+        "Kustomize",
+        {"kustomize": {"images": IMAGES}},
+        {"images": IMAGES},
+    ),
+}
+
+
+@pytest.mark.parametrize("case", MOVES)
+def test_an_app_that_names_the_plugin_renders_as_it_did_without(argocd, case):
+    files, renderer, source, given = MOVES[case]
+    plugin = {"name": "podshed", "parameters": json.loads(parameters(**given)["ARGOCD_APP_PARAMETERS"])}
+    apps = argocd.add(files, source=source), argocd.add(files, plugin=plugin)
+    own, moved = map(argocd.outcome, apps)
+    assert (own.renderer, own.error) == (renderer, "")
+    before, after = (
+        json.dumps(list(map(untracked, found))).replace(app, "APP")
+        for found, app in zip((own.objects, objects(moved)), apps, strict=True)
+    )
+    assert own.objects
+    assert after == before
+
+
+def test_appended_functions_run_after_a_plain_chart(argocd):
+    plugin = appending(json.dumps({"image": SET_TEAM, "configMap": {"team": "mine"}}))
+    found = objects(argocd.render(CHART, plugin={"name": "podshed", **plugin}))
+    assert [each["data"]["team"] for each in found if name_of(each) == "report"] == ["mine"]
+
+
+def test_a_pipeline_that_opts_in_gets_the_applications_variables(argocd):
+    inline = {"fromFile": "$ARGOCD_ENV_STAGE", "fromValues": "$ARGOCD_APP_SOURCE_PATH"}
+    own = pipeline({"helm": {"chart": ".", "valuesInline": inline}}, expandVariables=True)
+    plugin = {"env": [{"name": "STAGE", "value": "a: b"}]}
+    found = objects(argocd.render(CHART | {"app/podshed.yaml": own}, plugin=plugin))
+    [values] = [json.loads(each["data"]["values"]) for each in found if name_of(each) == "report"]
+    assert (values["fromFile"], values["fromValues"]) == ("a: b", "app")
+
+
+def test_helm_charts_in_a_kustomization_need_the_operators_leave(argocd):
+    files = {name.replace("app/", "app/charts/web/"): text for name, text in CHART.items()}
+    files["app/kustomization.yaml"] = "helmCharts: [{name: web, releaseName: web}]"
     named = {"name": "podshed"}
-    assert objects(argocd.render(steps({"resources": ["a.yaml"]}), plugin=named))
-    assert "find cmp-server plugin" in argocd.render({"app/a.yaml": config_map("a")}, plugin=named).error
+    assert "report" in map(name_of, objects(argocd.render(files, plugin=named, project="platform")))
+    assert "enableHelm" in argocd.render(files, plugin=named).error
 
 
-def test_the_parameter_is_announced_to_the_user_interface(argocd):
+def test_a_private_chart_opens_for_the_project_with_the_login_and_is_fetched_once(argocd, charts):
+    files, named = chart("app", "web", needs("db", charts.url)), {"name": "podshed"}
+    for _ in range(2):
+        found = objects(argocd.render(files, plugin=named, project="platform"))
+        assert sorted(map(name_of, found)) == ["db", "web"]
+    assert charts.asked == ["/index.yaml", "/db-1.0.0.tgz"]
+    assert "401 Unauthorized" in argocd.render(files, plugin=named).error
+
+
+def test_a_function_finds_what_it_left_in_its_projects_cache(argocd, functions):
+    bound_claim(functions)
+    script = 'echo "{apiVersion: v1, kind: ConfigMap, metadata: {name: found-$(ls /c | wc -l)}}"; touch /c/a'
+    mount = {"type": "volume", "src": "git", "dst": "/c"}
+    files = steps({"function": {"image": push_script("count", script), "mounts": [mount]}})
+    found = [objects(argocd.render(files, project=name)) for name in ("default", "default", "platform")]
+    assert [name_of(each) for [each] in found] == ["found-0", "found-1", "found-0"]
+
+
+def test_the_parameters_are_announced_to_the_user_interface(argocd):
     name = argocd.add(steps({"resources": ["a.yaml"]}))
     source = argocd.home.get("application", name)["spec"]["source"]
     question = {"source": source, "appName": name, "appProject": "default"}
     details = argocd.api(f"repositories/{quote(source['repoURL'], safe='')}/appdetails", question)
-    [parameter] = details["plugin"]["parametersAnnouncement"]
-    assert (parameter["name"], parameter["collectionType"]) == ("functions", "array")
+    announced = details["plugin"]["parametersAnnouncement"]
+    assert {each["name"]: each["collectionType"] for each in announced} == TYPES
 
 
 def test_the_operator_appends_a_step_to_a_project(argocd):
@@ -228,6 +328,15 @@ REFUSALS = {
         steps({"helm": {"chart": f"oci://{REGISTRY}/chart"}}),
         {"project": "strict"},
         "forbids remote",
+    ),
+    "a values file outside": (
+        CHART,
+        {
+            "plugin": {
+                "parameters": [{"name": "values-files", "array": ["../../../../etc/podshed/render.yaml"]}]
+            }
+        },
+        "outside the repository",
     ),
     "an empty render": (steps(), {}, "the render is empty"),
 }
