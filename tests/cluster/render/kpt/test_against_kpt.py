@@ -62,7 +62,7 @@ def draw_selector(rng, package):
         "name": f"{package}{rng.randrange(4)}",
         "namespace": "shop",
         "labels": {"tier": rng.choice(["web", "db"])},
-        "annotations": rng.choice([LOCAL, {PATH: rng.choice(FILES)}]),
+        "annotations": rng.choice([{**LOCAL}, {PATH: rng.choice(FILES)}]),
     }
     return dict(rng.sample(sorted(fields.items()), rng.choice([0, 1, 1, 1, 1, 2])))
 

@@ -77,10 +77,10 @@ spec:
   - name: two # kpt-set: field
   - | # kpt-set: entryblock
     text
-  flow: [one] # kpt-set: flow
   empty: [] # kpt-set: empty
+  flow: [one] # kpt-set: flow
 """
-ALL_SETTERS = "plain literal folded quoted list entry field entryblock flow empty"
+ALL_SETTERS = "plain literal folded quoted list entry field entryblock empty flow"
 KRMIGNORE = (
     "!keep.yml\n*.yml\n ci/ \r\n/top.yaml\nin/deep.yaml\n**/star.yaml\n[^a-c].yaml\n[!x]y.yaml\n# a.yaml\n"
 )
