@@ -69,8 +69,9 @@ def has_functions(folder: Path, repository: Repository) -> bool:
 def read_pipeline(folder: Path, repository: Repository) -> KptPipeline:
     name = repository.name(folder / KPTFILE)
     kptfile = _read(folder, repository)
-    if text_at(kptfile, "apiVersion") != "kpt.dev/v1":
-        raise PodshedError(f"{name}: `apiVersion` must be kpt.dev/v1.")
+    for key, wanted in (("apiVersion", "kpt.dev/v1"), ("kind", KPTFILE)):
+        if text_at(kptfile, key) != wanted:
+            raise PodshedError(f"{name}: `{key}` must be {wanted}.")
     if text_at(kptfile, "metadata", "annotations", "kpt.dev/bfs-rendering") == "true":
         raise PodshedError(f"{name}: podshed renders subpackages first, and has no kpt.dev/bfs-rendering.")
     known = ("apiVersion", "kind", "metadata", "upstream", "upstreamLock", "info", "inventory", "status")

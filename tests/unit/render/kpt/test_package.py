@@ -83,6 +83,11 @@ def test_a_file_that_is_no_manifest_is_refused_with_the_way_out(tmp_path):
     assert "list it in sub/.krmignore" in message
 
 
+def test_a_kptfile_with_a_misspelled_kind_is_refused_rather_than_printed(tmp_path):
+    files = {"Kptfile": kptfile().replace("kind: Kptfile", "kind: kptfile"), "a.yaml": maps("a")}
+    assert "Kptfile: `kind` must be Kptfile" in refusal(write(tmp_path, files))
+
+
 def test_nothing_in_gits_own_folder_is_read(tmp_path):
     files = {
         "Kptfile": kptfile(),
