@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import hashlib
-import os
 from contextlib import suppress
 from pathlib import Path
 
@@ -39,11 +38,6 @@ class Documents:
                 with suppress(OSError):
                     _store(self._folder / key, document)
         return document
-
-
-def users_folder() -> Path | None:
-    cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111 (no home)
-    return Path(cache, "podshed", "images") if cache.startswith("/") else None
 
 
 def _key(repository: Repository, digest: str) -> str:

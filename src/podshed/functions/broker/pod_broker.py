@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import os
 import socket
 import time
 from collections.abc import Callable
@@ -18,8 +19,9 @@ from podshed.functions.broker.rules import Case
 from podshed.functions.broker.server import Broker, Outcome
 from podshed.functions.broker.settings import Settings
 from podshed.functions.broker.watchdog import watchdog
+from podshed.inputs.user_cache import user_cache
 from podshed.kube.client import Client
-from podshed.oci.documents import Documents, users_folder
+from podshed.oci.documents import Documents
 from podshed.oci.images import Images
 from podshed.oci.references import Reference
 from podshed.oci.registry import Repository
@@ -40,7 +42,8 @@ class PodBroker(Broker):
         super().__init__(settings, report)
         self.manager = PodManager(client, lambda: self.settings, name)
         self.pool = Pool(self.manager, lambda: self.settings)
-        self._images = Images(self._open_repository, Documents(None if settings.lasting else users_folder()))
+        documents = Documents(None if settings.lasting else user_cache("images", os.environ))
+        self._images = Images(self._open_repository, documents)
 
     async def serve(self, listener: socket.socket) -> None:
         with watchdog(self.manager.namespace, self.manager.creator.run, self.settings.context):

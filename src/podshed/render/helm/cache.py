@@ -12,6 +12,8 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from podshed.inputs.user_cache import user_cache
+
 MAX_BYTES = 256 * 2**20
 MAX_ENTRIES = 2000
 MAX_AGE_SECONDS = 24 * 3600
@@ -20,10 +22,8 @@ MAX_AGE_SECONDS = 24 * 3600
 
 def cache_folder(environment: Mapping[str, str], scratch: Path, *, confined: bool) -> Path:
     """Never inside `scratch`, which is all that confined tools can read or write."""
-    home = environment.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111 (no home)
-    if confined or not home.startswith("/"):
-        return scratch.parent / f"podshed-charts-{os.getuid()}"
-    return Path(home, "podshed", "charts")
+    own = None if confined else user_cache("charts", environment)
+    return own or scratch.parent / f"podshed-charts-{os.getuid()}"
 
 
 class ChartCache:
