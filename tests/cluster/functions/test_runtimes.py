@@ -245,6 +245,7 @@ def test_no_container_outlives_a_render_that_is_stopped(runtime, tmp_path, numbe
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         start_new_session=True,
+        preexec_fn=partial(signal.signal, signal.SIGINT, signal.SIG_DFL),  # a background job ignores it
     )
     try:
         wait_until(lambda: process.poll() is not None or runtime.names("ps", "--format={{.Names}}"))
