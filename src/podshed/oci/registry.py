@@ -17,6 +17,7 @@ from yarl import URL
 
 from podshed.errors import PodshedError
 from podshed.inputs.proxy import BadProxy
+from podshed.inputs.redirects import MAX_REDIRECTS, redirect_target, same_origin
 from podshed.inputs.retry_after import next_wait, retry_after
 from podshed.inputs.tls import system_context
 from podshed.inputs.web import LOOPBACK, cause_of, read_body, through_proxy
@@ -28,8 +29,6 @@ _TIMEOUT = aiohttp.ClientTimeout(total=15, sock_connect=5)
 _PATIENCE_SECONDS = 10.0
 # Before each new try, where the registry names no time.
 _BACKOFF_SECONDS = (0.25, 0.5, 1.0, 2.0)
-_REDIRECTS = (301, 302, 303, 307, 308)
-_MAX_REDIRECTS = 10
 _ACCEPT = (
     "application/vnd.oci.image.index.v1+json, application/vnd.docker.distribution.manifest.list.v2+json, "
     "application/vnd.oci.image.manifest.v1+json, application/vnd.docker.distribution.manifest.v2+json, */*"
@@ -200,17 +199,16 @@ class Repository:
     async def _follow(
         self, method: str, url: URL, authorization: str | None, options: dict[str, Any]
     ) -> _Answer:
-        """Left to aiohttp, a redirect's address would be quoted anew, which breaks a CDN's signature."""
-        origin, has_left = _origin(url), False
-        for _ in range(_MAX_REDIRECTS):
+        first, has_left = url, False
+        for _ in range(MAX_REDIRECTS):
             answer = await self._request(method, url, None if has_left else authorization, options)
             if has_left and answer.is_refusal:  # its challenge must not be answered with the login
                 raise Unreadable(f"the registry redirects to {url.host}, which answered {answer.status}")
-            if answer.status not in _REDIRECTS or "Location" not in answer.headers or method == "POST":
+            if method == "POST" or not (following := redirect_target(url, answer.status, answer.headers)):
                 return answer
-            url, options = url.join(URL(answer.headers["Location"], encoded=True)), {}
-            has_left |= _origin(url) != origin
-        raise Unreadable(f"the registry redirects more than {_MAX_REDIRECTS} times")
+            url, options = following, {}
+            has_left |= not same_origin(url, first)
+        raise Unreadable(f"the registry redirects more than {MAX_REDIRECTS} times")
 
     async def _request(
         self, method: str, url: URL, authorization: str | None, options: dict[str, Any]
@@ -237,10 +235,6 @@ class Repository:
 def has_digest(document: bytes, digest: str) -> bool:
     algorithm, _, expected = digest.partition(":")
     return hashlib.new(algorithm, document).hexdigest() == expected
-
-
-def _origin(url: URL) -> tuple[str, str, int | None]:
-    return url.scheme, (url.raw_host or "").lower(), url.port
 
 
 def _monotonic() -> float:

@@ -8,8 +8,9 @@ from hypothesis import strategies as st
 
 from podshed.errors import PodshedError
 from podshed.functions.broker.config_file import Cache, load_config_file
+from podshed.render.chart_logins import ChartLogin
 from podshed.render.pipeline import Function, Helm, Kpt, Kustomize, Mount, Pipeline, Selector, Step
-from podshed.render.policy import ChartLogin, load_policy
+from podshed.render.policy import load_policy
 from podshed.yamltext.decoder import decode
 from tests.unit.render.apps import HEADER, PROJECT, rendered
 

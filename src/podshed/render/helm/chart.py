@@ -73,7 +73,7 @@ def prepare(context: Context, path: Path) -> Prepared:
 
 
 def prepare_remote(context: Context, *, repo: str, name: str, version: str) -> Prepared:
-    """Fetches a chart, as `fetch_chart` does, and checks it."""
+    """Fetches a chart and checks it."""
     downloader = Downloader(context)
     resolver = Resolver(context, downloader)
     archive = downloader.fetch(repo, name, version)

@@ -5,16 +5,16 @@ from __future__ import annotations
 import json
 from collections.abc import Mapping
 from functools import cached_property
-from pathlib import Path
 
 import msgspec
 
 from podshed.errors import PodshedError
 from podshed.inputs.files import read_file
+from podshed.render.chart_logins import password_of
 from podshed.render.context import Context
 from podshed.render.helm.cache import ChartCache, cache_folder
 from podshed.render.helm.files import MAX_ARCHIVE_BYTES, Reader
-from podshed.render.helm.source import ALIASES, SCHEMES, Source, password_of, source_of, without_passwords
+from podshed.render.helm.source import ALIASES, SCHEMES, Source, source_of, without_passwords
 from podshed.render.helm.tree import CHART_FILE
 from podshed.render.resource_list import tail
 
@@ -24,13 +24,6 @@ _UNNAMED = "remote"
 class _Added(msgspec.Struct):
     name: str
     url: str
-
-
-def fetch_chart(context: Context, *, repo: str, name: str, version: str) -> Path:
-    """An archive in the scratch folder. With no `repo`, `name` is the chart's own address."""
-    path = context.new_folder() / "chart.tgz"
-    path.write_bytes(Downloader(context).fetch(repo, name, version))
-    return path
 
 
 class Downloader:
@@ -54,6 +47,7 @@ class Downloader:
         return {each.name: each.url for each in added}
 
     def fetch(self, repo: str, name: str, version: str) -> bytes:
+        """The archive. With no `repo`, `name` is the chart's own address."""
         self._policy.check_remote(f"the chart {without_passwords(name)}")
         source = source_of(self._address_of(repo), name, version)
         if not source.address.startswith(SCHEMES) and not repo.startswith(ALIASES):

@@ -101,7 +101,7 @@ class Reader:
 
 
 def _inner_path(member: str) -> str:
-    """Without the archive's own folder. Helm refuses a path that leaves it, and podshed never unpacks one."""
+    """Without the archive's own folder. It may lead out of the chart, so check it before writing there."""
     return posixpath.normpath(member.replace("\\", "/").partition("/")[2])
 
 

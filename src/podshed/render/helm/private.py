@@ -18,18 +18,19 @@ from yarl import URL
 
 from podshed.errors import PodshedError
 from podshed.inputs.proxy import BadProxy
+from podshed.inputs.redirects import MAX_REDIRECTS, redirect_target, same_origin
 from podshed.inputs.tls import system_context
 from podshed.inputs.web import read_body, through_proxy
 from podshed.oci.logins import Login
 from podshed.oci.registry import parse_challenge
+from podshed.render.chart_logins import ChartLogin, origin_of, password_of
 from podshed.render.helm import versions
 from podshed.render.helm.files import MAX_ARCHIVE_BYTES
 from podshed.render.helm.index import addresses_in
-from podshed.render.helm.source import Source, password_of
-from podshed.render.policy import ChartLogin, Policy, origin_of
+from podshed.render.helm.source import Source
+from podshed.render.policy import Policy
 
 _TIMEOUT = aiohttp.ClientTimeout(sock_connect=10, sock_read=60)
-_MAX_REDIRECTS = 10
 _MAX_PAGES = 100
 _MANIFEST = "application/vnd.oci.image.manifest.v1+json"
 _CHART_LAYERS = ("application/vnd.cncf.helm.chart.content.v1.tar+gzip", "application/tar+gzip")
@@ -158,7 +159,7 @@ class _Registry:
     async def _read(self, url: URL) -> _Answer:
         answer = await _get(self._http, url, self._authorization, _MANIFEST)
         # A server that a redirect led to has no say in where the login goes.
-        if answer.status != 401 or not _same_origin(answer.url, url):
+        if answer.status != 401 or not same_origin(answer.url, url):
             return answer
         scheme, challenge = parse_challenge(answer.headers.get("WWW-Authenticate", ""))
         self._authorization = await self._token(challenge) if scheme == "bearer" else _basic(self._login)
@@ -170,7 +171,7 @@ class _Registry:
             self._base,
             *([URL(self._login.token_url)] if self._login and self._login.token_url else []),
         ]
-        if self._login and not any(_same_origin(realm, each) for each in allowed):
+        if self._login and not any(same_origin(realm, each) for each in allowed):
             raise PodshedError(
                 f"the registry asks for the login at {_shown(realm)}, which is another host. "
                 "If that is right, the operator can set it as the login's `tokenUrl`."
@@ -182,23 +183,21 @@ class _Registry:
 
 async def _get(http: aiohttp.ClientSession, url: URL, authorization: str, accept: str = "*/*") -> _Answer:
     """`authorization` goes only to the scheme, host and port of `url`."""
-    for _ in range(_MAX_REDIRECTS):
+    for _ in range(MAX_REDIRECTS):
         headers = {"Accept": accept} | ({"Authorization": authorization} if authorization else {})
         try:
             async with http.get(
                 url, headers=headers, allow_redirects=False, ssl=system_context()
             ) as response:
-                if response.status not in (301, 302, 303, 307, 308) or "Location" not in response.headers:
+                if not (following := redirect_target(url, response.status, response.headers)):
                     if (body := await read_body(response, MAX_ARCHIVE_BYTES)) is None:
                         raise PodshedError(f"{_shown(url)} is larger than {MAX_ARCHIVE_BYTES >> 20} MiB.")
                     return _Answer(url, response.status, response.reason or "", response.headers, body)
-                # A signed address must not be spelled in another way.
-                following = url.join(URL(response.headers["Location"], encoded=True))
         except (aiohttp.ClientError, TimeoutError, BadProxy) as error:
             raise PodshedError(f"can't reach {_shown(url)}: {_cause(error)}.") from None
-        authorization = authorization if _same_origin(following, url) else ""
+        authorization = authorization if same_origin(following, url) else ""
         url = following
-    raise PodshedError(f"{_shown(url)} redirects more than {_MAX_REDIRECTS} times.")
+    raise PodshedError(f"{_shown(url)} redirects more than {MAX_REDIRECTS} times.")
 
 
 def _cause(error: Exception) -> str:
@@ -217,10 +216,6 @@ def _chosen(available: list[str], constraint: str) -> str:
 
 def _basic(login: ChartLogin | None) -> str:
     return f"Basic {Login(login.username, password_of(login)).encoded}" if login else ""
-
-
-def _same_origin(one: URL, other: URL) -> bool:
-    return (one.scheme, one.host, one.port, one.user) == (other.scheme, other.host, other.port, other.user)
 
 
 def _shown(url: URL) -> str:

@@ -4,16 +4,11 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
-from pathlib import Path
 
-from podshed.errors import PodshedError
-from podshed.inputs.files import read_text
 from podshed.render.helm.versions import is_exact
-from podshed.render.policy import ChartLogin
 
 SCHEMES = ("https://", "http://", "oci://")
 ALIASES = ("@", "alias:")
-_MAX_PASSWORD_BYTES = 64 * 2**10
 
 
 @dataclass(frozen=True)
@@ -49,10 +44,3 @@ def source_of(repo: str, chart: str, version: str) -> Source:
 
 def without_passwords(text: str) -> str:
     return re.sub(r"(?<=://)[^/\s]*@", "", text)
-
-
-def password_of(login: ChartLogin) -> str:
-    name = f"the password of the login for {login.url} ({login.password_file})"
-    if password := read_text(Path(login.password_file), _MAX_PASSWORD_BYTES, name).strip("\r\n"):
-        return password
-    raise PodshedError(f"{name} is empty.")

@@ -36,7 +36,7 @@ def value_flags(step: Helm, overrides: HelmOverrides, context: Context, stage: S
         raise PodshedError(f"the parameter `values-files`: {error}") from None
     if overrides.values:
         paths.append(written("the-parameter-values", overrides.values.encode()))
-    flags = [f"--values={_as_one_value(path)}" for path in paths]
+    flags = list(map(values_flag, paths))
     return flags + [f"--set={assignment(name, value)}" for name, value in overrides.parameters]
 
 
@@ -106,8 +106,8 @@ def _expand(path: Path, patterns: list[str], repository: Repository) -> Iterator
             yield from _expand(child, rest, repository)
 
 
-def _as_one_value(path: Path) -> str:
+def values_flag(path: Path) -> str:
     """Helm reads this flag as CSV, so a comma in a file's name would start a second path."""
     if "\n" in str(path) or "\r" in str(path):
         raise PodshedError(f"the name of the values file {path.name!r} has a line break.")
-    return '"' + str(path).replace('"', '""') + '"'
+    return '--values="' + str(path).replace('"', '""') + '"'

@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 import os
-import shutil
-import tarfile
-import zlib
 from dataclasses import replace
 from pathlib import Path
 
 from podshed.errors import PodshedError
 from podshed.render.context import Context
 from podshed.render.helm.chart import prepare, skips_schema_validation
-from podshed.render.helm.downloads import fetch_chart
-from podshed.render.repository import MAX_COPIED_BYTES, MAX_COPIED_FILES, Repository, joined, real
+from podshed.render.helm.downloads import Downloader
+from podshed.render.helm.files import Reader, content_of
+from podshed.render.helm.values import values_flag
+from podshed.render.repository import Repository, joined, real
 from podshed.render.steps.kustomizations import CHART_KEYS, values_of
 from podshed.render.steps.kustomize_copies import Copies
 from podshed.yamltext.nodes import Map, Node, Scalar, list_at, map_at, text_at
@@ -86,11 +85,15 @@ class Charts:
         options = dict(_options(words, ("--version",)))
         self._copies.boundary(real(home))
         version = options.get("--version") or (_ANY_VERSION if "--devel" in options else "")
-        archive = fetch_chart(self._context, repo=repo, name=name, version=version)
+        archive = Downloader(self._context).fetch(repo, name, version)
         # Kustomize reads the chart's values.yaml, or another of its files, by itself.
         chart = real(home / name)
         self._copies.boundary(chart)
-        _unpack(archive, chart, name)
+        reader = Reader(self._context.repository, confined=True)
+        for inner, file in reader.archive(archive, f"the chart {name}").items():
+            if chart in (target := joined(chart, inner)).parents:
+                target.parent.mkdir(parents=True, exist_ok=True)
+                target.write_bytes(content_of(file, inner))
         self._pulled.add(chart)
         return b""
 
@@ -98,9 +101,8 @@ class Charts:
         flags = ["--skip-schema-validation"] if skips_schema_validation(self._context) else []
         for flag, value in _options(words, _TEMPLATE_OPTIONS):
             if flag == "-f":
-                self._copies.boundary(real(Path(value or "")))
-                # Helm reads this flag as CSV.
-                flags.append('--values="{}"'.format(str(value).replace('"', '""')))
+                self._copies.boundary(real(file := Path(value or "")))
+                flags.append(values_flag(file))
             else:
                 flags.append(flag if value is None else f"{flag}={value}")
         names = [release, "--"] if release == "--generate-name" else ["--", release]
@@ -138,21 +140,3 @@ def _options(words: list[str], with_value: tuple[str, ...]) -> list[tuple[str, s
             raise PodshedError(f"Kustomize gave Helm {word!r}, which podshed doesn't pass on.")
         options.append((word, next(rest, "") if word in with_value else None))
     return options
-
-
-def _unpack(archive: Path, chart: Path, name: str) -> None:
-    """As Helm does, it takes only plain files, and ignores what the archive calls its top folder."""
-    size = 0
-    try:
-        with tarfile.open(archive) as packed:
-            for count, member in enumerate(packed, 1):
-                size += member.size
-                if size > MAX_COPIED_BYTES or count > MAX_COPIED_FILES:
-                    raise PodshedError(f"the chart {name} is too large to unpack.")
-                target = joined(chart, member.name.partition("/")[2])
-                if member.isfile() and chart in target.parents and (source := packed.extractfile(member)):
-                    target.parent.mkdir(parents=True, exist_ok=True)
-                    with target.open("wb") as file:
-                        shutil.copyfileobj(source, file)
-    except (tarfile.TarError, zlib.error, EOFError) as error:
-        raise PodshedError(f"the archive of the chart {name} is damaged: {error}.") from None

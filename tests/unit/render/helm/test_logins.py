@@ -4,9 +4,9 @@ import pytest
 import yaml
 
 from podshed.errors import PodshedError
+from podshed.render.chart_logins import ChartLogin, password_of
 from podshed.render.helm.index import addresses_in
-from podshed.render.helm.source import password_of
-from podshed.render.policy import ChartLogin, load_policy
+from podshed.render.policy import load_policy
 
 
 def login(url, username="robot", **more):
