@@ -33,7 +33,8 @@ class ChartCache:
     def get(self, key: Sequence[object]) -> bytes | None:
         with suppress(OSError):
             path = self._path(key)
-            if 0 <= time.time() - path.stat().st_mtime < MAX_AGE_SECONDS:
+            written = path.stat().st_mtime  # Before the clock is read, or a newer entry seems to be ahead.
+            if 0 <= time.time() - written < MAX_AGE_SECONDS:
                 checksum, _, archive = path.read_bytes().partition(b"\n")
                 # A power cut can leave a renamed file short.
                 return archive if checksum == _checksum(archive) else None
