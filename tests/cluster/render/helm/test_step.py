@@ -1,4 +1,6 @@
 import json
+import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -153,3 +155,21 @@ def test_a_charts_schema_can_read_no_file_and_no_forbidden_address(tmp_path, ser
         assert "hunter2" in refusal(app), "on a laptop, Helm does follow the reference"
     write(app, {"chart/values.schema.json": json.dumps({"required": ["size"]})})
     assert ("size" in attempt(app, env=ARGOCD).stderr) == landlock.can_confine(network=True)
+
+
+def test_what_helm_says_on_stdout_goes_to_stderr_and_not_into_the_manifests(tmp_path):
+    app = app_for(tmp_path, chart("app/chart", "web"))
+    plain = rendered(app)
+    talkative = f"#!/bin/sh\necho 'Pulled: charts.example/web:1'\nexec {shutil.which('helm')} \"$@\"\n"
+    write(tmp_path, {"bin/helm": talkative})
+    done = attempt(app, env={"PATH": f"{tmp_path}/bin:{os.environ['PATH']}"})
+    assert (done.stdout, "Pulled: charts.example/web:1" in done.stderr) == (plain, True)
+
+
+def test_a_template_cannot_read_gits_files_though_under_plain_helm_it_can(tmp_path):
+    peek = config_map("peek", '{head: {{ .Files.Get ".git/HEAD" | quote }} }')
+    app = write(tmp_path / "web", chart(".", "web") | {".git/HEAD": "main", "templates/map.yaml": peek})
+    theirs, ours = (
+        by_name(text)["peek"]["data"] for text in (run("helm", "template", app).stdout, rendered(app))
+    )
+    assert (theirs, ours) == ({"head": "main"}, {"head": ""})

@@ -7,6 +7,7 @@ import subprocess
 import pytest
 import yaml
 
+from tests.cluster.harness import run
 from tests.unit.render.apps import rendered, write
 from tests.unit.render.kpt.packages import ALLOW, CASES, LOCAL, PATH, does, kptfile, resource, trails
 
@@ -103,3 +104,22 @@ def test_a_generated_package_renders_as_in_kpt(tmp_path, seed):
     assert done.returncode == 0, done.stderr
     theirs = list(for_the_cluster(objects_in(done.stdout)))
     assert objects_in(rendered(app, ALLOW, "--allow-empty")) == theirs
+
+
+def test_local_config_is_left_out_for_the_values_that_kpt_live_apply_passes_over(cluster, tmp_path):
+    values = {"true": "true", "false": "false", "yes": "yes", "capital": "False", "empty": ""}
+    files = {
+        f"{name}.yaml": resource(
+            "v1", "ConfigMap", name, metadata={"annotations": dict.fromkeys(LOCAL, value)}
+        )
+        for name, value in values.items()
+    }
+    app = write(tmp_path / "app", {"Kptfile": kptfile(), **files})
+    flags = [f"--kubeconfig={cluster.kubeconfig()}", f"--namespace={cluster.namespace}"]
+    cluster.cleanup.callback(
+        cluster.kubectl, "delete", "crd", "resourcegroups.kpt.dev", "--wait=false", check=False
+    )
+    run("kpt", "live", "init", app, *flags)
+    run("kpt", "live", "apply", app, "--install-resource-group", *flags)
+    applied = {name for name in values if cluster.get("configmap", name)}
+    assert {name for name, _ in trails(rendered(app))} == applied == {"false"}
