@@ -226,12 +226,20 @@ def test_a_private_chart_opens_for_the_project_with_the_login_and_is_fetched_onc
 
 
 def test_a_function_finds_what_it_left_in_its_projects_cache(argocd, functions):
-    bound_claim(functions)
-    script = 'echo "{apiVersion: v1, kind: ConfigMap, metadata: {name: found-$(ls /c | wc -l)}}"; touch /c/a'
-    mount = {"type": "volume", "src": "git", "dst": "/c"}
-    files = steps({"function": {"image": push_script("count", script), "mounts": [mount]}})
-    found = [objects(argocd.render(files, project=name)) for name in ("default", "default", "platform")]
-    assert [name_of(each) for [each] in found] == ["found-0", "found-1", "found-0"]
+    """Each app leaves its own name, because Argo CD may render one more than once."""
+    volume = bound_claim(functions)
+    report = "{apiVersion: v1, kind: ConfigMap, metadata: {name: $(ls /c | xargs | tr ' ' -)}}"
+    image = push_script("count", f'echo call >>/c/$APP; echo "{report}"')
+
+    def seen_by(app, project):
+        mount = {"type": "volume", "src": "git", "dst": "/c"}
+        files = steps({"function": {"image": image, "mounts": [mount], "env": {"APP": app}}})
+        [found] = objects(argocd.render(files, project=project))
+        return name_of(found)
+
+    assert [seen_by("a", "default"), seen_by("b", "default"), seen_by("c", "platform")] == ["a", "a-b", "c"]
+    kept = sorted(str(path.relative_to(volume)) for path in volume.glob("git/*/*"))
+    assert kept == ["git/project-default/a", "git/project-default/b", "git/project-platform/c"]
 
 
 def test_the_parameters_are_announced_to_the_user_interface(argocd):
