@@ -13,8 +13,7 @@ from podshed.eviction.causes import Blocked, Cause
 from podshed.installation import STATE_CONFIG_MAP
 from podshed.keystone import brake
 from podshed.keystone.exits import belongs_to_job, describe, with_exit
-from podshed.keystone.finish_with import missed
-from podshed.keystone.labels import mistakes
+from podshed.keystone.problems import HELD_UP, MISSED, problems
 from podshed.kube.client import Client, KubeError
 from podshed.kube.configmaps import apply_key
 from podshed.kube.events import Events, reference
@@ -27,7 +26,6 @@ from podshed.marks.records import KeystoneExit
 
 _DEADLINE_SECONDS = 1  # counted from the pod's start, so it has passed
 _REMEMBERED_REPORTS = 10_000
-_MISTAKES_PER_POD = 3
 
 _EXITS = Counter("podshed_keystone_exits", "Exits of keystones that tainted their pods.")
 _BRAKED = Counter(
@@ -35,6 +33,8 @@ _BRAKED = Counter(
 )
 _FAILED = Counter("podshed_keystone_failed_job_pods", "Pods of Jobs that were failed for a keystone's exit.")
 _MISSED = Counter("podshed_finish_with_missed", "Pods that ask for finish-with and were created without it.")
+_HELD_UP = Counter("podshed_finish_with_held_up", "Times that a converted container held up a worker.")
+_COUNTERS = {MISSED: _MISSED, HELD_UP: _HELD_UP}
 
 log = structlog.get_logger()
 
@@ -55,7 +55,7 @@ class Keystones:
         self._reported = LRUCache[int, None](_REMEMBERED_REPORTS)
 
     def observe(self, pod: Pod, marks: Marks, now: datetime) -> Marks:
-        self._report_problems(pod)
+        self._report_problems(pod, now)
         judged = with_exit(pod, marks)
         found = judged.state.keystone
         if found and not marks.state.keystone and self._is_news(pod, found):
@@ -100,16 +100,15 @@ class Keystones:
             message = f"failed pod {metadata.name}: {describe(found)}"
             self._warn(pod, "KeystoneFailedPod", message, reference(PODS, metadata), metadata.controller)
 
-    def _report_problems(self, pod: Pod) -> None:
+    def _report_problems(self, pod: Pod, now: datetime) -> None:
         if pod.finished:
             return
         concerned = (reference(PODS, pod.metadata), pod.metadata.controller)
-        for mistake in mistakes(pod.metadata, pod.spec)[:_MISTAKES_PER_POD]:
-            if self._is_news(pod, mistake):
-                self._warn(pod, "KeystoneMistake", mistake, *concerned)
-        if (message := missed(pod)) and self._is_news(pod, message):
-            _MISSED.inc()
-            self._warn(pod, "FinishWithMissed", message, *concerned)
+        for problem in problems(pod, now):
+            if self._is_news(pod, problem):
+                if problem.reason in _COUNTERS:
+                    _COUNTERS[problem.reason].inc()
+                self._warn(pod, problem.reason, problem.message, *concerned)
 
     def _is_news(self, pod: Pod, fact: object) -> bool:
         """Every pass finds the same facts again. Forgetting one costs no more than a repeated report."""

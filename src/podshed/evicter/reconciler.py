@@ -13,6 +13,7 @@ from podshed.evicter.witnesses import Witnesses
 from podshed.eviction.context import ReconcileContext
 from podshed.eviction.pod_evicter import PodEvicter
 from podshed.eviction.schedule import notice
+from podshed.keystone import problems
 from podshed.kube.client import ApiError, Client
 from podshed.kube.denials import is_lasting, quote
 from podshed.kube.events import Events, reference
@@ -112,9 +113,14 @@ class Reconciler:
         except _Unwritable as why:
             self.pod_evicter.give_up(context, str(why))
             raise
-        return min(
-            filter(None, (next_look, witnessed.again, next_step, marks.state.claimed_until)), default=None
+        times = (
+            next_look,
+            witnessed.again,
+            next_step,
+            marks.state.claimed_until,
+            problems.next_look(pod, now),
         )
+        return min(filter(None, times), default=None)
 
     def _warn(self, pod: Pod, stored: Marks, marks: Marks) -> None:
         namespace, about = pod.metadata.namespace, reference(PODS, pod.metadata)

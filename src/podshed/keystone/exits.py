@@ -5,12 +5,13 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 
 from podshed.keystone.labels import Keystone, read_keystones, read_worker
+from podshed.keystone.restarts import was_asked_for
 from podshed.kube.objects import ContainerStatus, Pod, Terminated
 from podshed.marks.pod import Marks
 from podshed.marks.records import KeystoneExit
 
-# The runtime or the kubelet lost track of the container, as in a reboot, and made up the exit code.
-_LOST = ("Unknown", "ContainerStatusUnknown")
+# The runtime or the kubelet lost or removed the container, as in a reboot, and made up the exit code.
+_LOST = ("Unknown", "ContainerStatusUnknown", "RestartingAllContainers")
 _OOM = "OOMKilled"
 _STOPPED_FROM_OUTSIDE = (137, 143, 255)
 _AT_ONCE = timedelta(seconds=1)  # the status has whole seconds
@@ -47,6 +48,7 @@ def first_exit(pod: Pod, after: datetime | None = None) -> KeystoneExit | None:
         return None
     keystones = read_keystones(pod.metadata, pod.spec)
     statuses = {status.name: status for status in _statuses(pod)}
+    containers = {each.name: each for each in (*pod.spec.containers, *pod.spec.init_containers)}
     exits = [
         KeystoneExit(keystone.container, ended.exit_code, ended.finished_at)
         for keystone in keystones
@@ -55,6 +57,7 @@ def first_exit(pod: Pod, after: datetime | None = None) -> KeystoneExit | None:
         if ended.finished_at is not None
         and (after is None or ended.finished_at > after)
         and keystone.counts(ended.exit_code, pod.spec.restart_policy)
+        and not was_asked_for(pod, containers[keystone.container], ended, ended.finished_at)
         and not _went_with_its_sandbox(pod, ended, ended.finished_at)
         and not _work_was_over(pod, keystones, ended.finished_at)
     ]

@@ -5,23 +5,15 @@ This is done as the pod is created, because nothing can stop a running pod's sid
 
 import msgspec
 
-from podshed.keystone.labels import mistakes, read_worker
+from podshed.keystone.labels import excepted, names_in, read_worker
+from podshed.keystone.one_shots import is_one_shot
+from podshed.keystone.sidecar import as_sidecar
 from podshed.kube.objects import Json, Pod
-from podshed.marks.keys import FINISH_WITH_LABEL
 
 # Private: tells a later call, after an injector has had its turn, which sidecars were containers.
 CONVERTED = "podshed.dev/converted"
-
-
-_PROBE_PERIOD_SECONDS = 10
-_PROBE_FAILURES = 3
-_LARGEST_INT32 = 2**31 - 1
-
-
-class _Probe(msgspec.Struct, rename="camel"):
-    initial_delay_seconds: int = 0
-    period_seconds: int = 0
-    failure_threshold: int = 0
+# Private: the containers that were left as they are without being named.
+ONE_SHOTS = "podshed.dev/one-shots"
 
 
 def sidecar_patch(manifest: Json) -> list[Json]:
@@ -31,50 +23,27 @@ def sidecar_patch(manifest: Json) -> list[Json]:
     if worker is None:
         return []
     containers, inits = manifest["spec"]["containers"], manifest["spec"].get("initContainers", [])
-    place = [container["name"] for container in containers].index(worker)
-    converted = set(pod.metadata.annotations.get(CONVERTED, "").split(","))
-    names = {container["name"] for container in containers}
+    names = [container["name"] for container in containers]
+    one_shots = [each["name"] for each in containers if each["name"] != worker and is_one_shot(each)]
+    stays = {worker, *one_shots, *excepted(pod.metadata)}
+    converted = names_in(pod.metadata, CONVERTED)
     # Init containers that were injected since the last call must still run before any former container.
     proper = [init for init in inits if init["name"] not in converted]
     earlier = [init for init in inits if init["name"] in converted and init["name"] not in names]
-    sidecars = [_as_sidecar(other) for other in (*containers[:place], *earlier, *containers[place + 1 :])]
-    if len(containers) == 1 and proper + sidecars == inits:
+    place = names.index(worker)
+    before, after = (
+        [each for each in part if each["name"] not in stays]
+        for part in (containers[:place], containers[place:])
+    )
+    host_ipc = bool(manifest["spec"].get("hostIPC"))
+    sidecars = [as_sidecar(other, host_ipc=host_ipc) for other in (*before, *earlier, *after)]
+    if proper + sidecars == inits and one_shots == names_in(pod.metadata, ONE_SHOTS):
         return []
     annotations = {**pod.metadata.annotations, CONVERTED: ",".join(other["name"] for other in sidecars)}
+    annotations.pop(ONE_SHOTS, None)
+    annotations |= {ONE_SHOTS: ",".join(one_shots)} if one_shots else {}
     return [
         {"op": "add", "path": "/metadata/annotations", "value": annotations},
         {"op": "add", "path": "/spec/initContainers", "value": proper + sidecars},
-        {"op": "replace", "path": "/spec/containers", "value": [containers[place]]},
+        {"op": "replace", "path": "/spec/containers", "value": [c for c in containers if c["name"] in stays]},
     ]
-
-
-def _as_sidecar(container: Json) -> Json:
-    sidecar = {**container, "restartPolicy": "Always"}
-    sidecar.pop("restartPolicyRules", None)
-    # Nothing after a native sidecar starts until its startup probe passes. One that goes through a later
-    # proxy, or to the worker, never would. Its other job, to hold off the liveness probe, is kept.
-    startup = sidecar.pop("startupProbe", None)
-    if startup and (liveness := sidecar.get("livenessProbe")):
-        probe = msgspec.convert(startup, _Probe)
-        tries = probe.failure_threshold or _PROBE_FAILURES
-        allowed = probe.initial_delay_seconds + tries * (probe.period_seconds or _PROBE_PERIOD_SECONDS)
-        delay = max(msgspec.convert(liveness, _Probe).initial_delay_seconds, allowed)
-        sidecar["livenessProbe"] = {**liveness, "initialDelaySeconds": min(delay, _LARGEST_INT32)}
-    return sidecar
-
-
-def missed(pod: Pod) -> str | None:
-    """Says so if the pod asks for `finish-with`, and the webhook didn't get to it."""
-    worker = read_worker(pod.metadata, pod.spec)
-    others = [container.name for container in pod.spec.containers if container.name != worker]
-    if worker is None or not others or pod.finished or pod.metadata.deletion_timestamp:
-        return None
-    return (
-        f"label {FINISH_WITH_LABEL} was not applied when the pod was created, so the pod won't finish with "
-        f"{worker} but also waits for {', '.join(others)}. Check `kubectl podshed doctor`, then recreate it"
-    )
-
-
-def problems(pod: Pod) -> list[str]:
-    """Everything that keeps the pod's keystone or `finish-with` keys from doing what they say."""
-    return mistakes(pod.metadata, pod.spec) + list(filter(None, [missed(pod)]))

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 from podshed.errors import printable
-from podshed.kube.objects import Metadata, PodSpec
-from podshed.marks.keys import FINISH_WITH_LABEL, KEYSTONE_LABEL
+from podshed.kube.objects import Metadata, PodSpec, RestartRule
+from podshed.marks.keys import FINISH_WITH_EXCEPT, FINISH_WITH_LABEL, KEYSTONE_LABEL
 
 CODES_PREFIX = "keystone.podshed.dev/"
 
@@ -25,19 +25,24 @@ class Keystone:
     codes: Codes
     # Exiting with 0 is what a plain init container is for.
     plain_init: bool = False
+    own_policy: str = ""
+    """The container's `restartPolicy`, which wins over the pod's. A native sidecar's says nothing here."""
+    rules: tuple[RestartRule, ...] = ()
 
     def counts(self, exit_code: int, restart_policy: str) -> bool:
         if exit_code == 0 and self.plain_init:
             return False
         if isinstance(self.codes, frozenset):
             return exit_code in self.codes
+        # A restart rule and OnFailure ask the kubelet to try again, and only a listed code overrules that.
+        if any(rule.matches(exit_code) for rule in self.rules):
+            return False
         if exit_code == 0:
             return self.codes == "any"
-        # OnFailure asks the kubelet to try again, and only a listed code overrules that.
-        return restart_policy != "OnFailure"
+        return (self.own_policy or restart_policy) != "OnFailure"
 
     def can_count(self, restart_policy: str) -> bool:
-        candidates = self.codes if isinstance(self.codes, frozenset) else (0, 1)
+        candidates = self.codes if isinstance(self.codes, frozenset) else range(_HIGHEST_CODE + 1)
         return any(self.counts(code, restart_policy) for code in candidates)
 
 
@@ -62,8 +67,16 @@ def read_keystones(metadata: Metadata, spec: PodSpec) -> list[Keystone]:
     labelled = metadata.labels.get(KEYSTONE_LABEL)
     if labelled is None or labelled not in plain_init:
         return []
+    containers = {each.name: each for each in (*spec.containers, *spec.init_containers)}
+    sidecars = {each.name for each in spec.init_containers if not plain_init[each.name]}
     return [
-        Keystone(name, codes, plain_init[name])
+        Keystone(
+            name,
+            codes,
+            plain_init[name],
+            "" if name in sidecars else containers[name].restart_policy,
+            containers[name].restart_policy_rules,
+        )
         for name, text in ({labelled: "any"} | _annotated(metadata)).items()
         if name in plain_init and (codes := parse_codes(text))
     ]
@@ -77,18 +90,29 @@ def read_worker(metadata: Metadata, spec: PodSpec) -> str | None:
     return None
 
 
+def excepted(metadata: Metadata) -> list[str]:
+    """The containers that `finish-with` is asked to leave as they are."""
+    return names_in(metadata, FINISH_WITH_EXCEPT)
+
+
+def names_in(metadata: Metadata, annotation: str) -> list[str]:
+    return metadata.annotations.get(annotation, "").replace(",", " ").split()
+
+
 def mistakes(metadata: Metadata, spec: PodSpec) -> list[str]:
     """What is wrong with the keys of a pod or a pod template, each in a sentence that is safe to print."""
     return [
-        *_labels_written_as_annotations(metadata),
+        *_keys_of_the_wrong_kind(metadata),
         *_keystone_mistakes(metadata, spec),
         *_finish_with_mistakes(metadata, spec),
+        *_except_mistakes(metadata, spec),
     ]
 
 
 def misplaced(workload: Metadata, template: Metadata) -> list[str]:
     """Keys on a workload itself, which never reach its pods."""
     labels = (workload.labels.keys() & {KEYSTONE_LABEL, FINISH_WITH_LABEL}) - template.labels.keys()
+    labels |= (workload.annotations.keys() & {FINISH_WITH_EXCEPT}) - template.annotations.keys()
     annotated = _annotated(workload).keys() - _annotated(template).keys()
     return [
         f"{key} is on the workload itself, where it has no effect. Move it to the pod template"
@@ -96,10 +120,12 @@ def misplaced(workload: Metadata, template: Metadata) -> list[str]:
     ]
 
 
-def _labels_written_as_annotations(metadata: Metadata) -> Iterator[str]:
+def _keys_of_the_wrong_kind(metadata: Metadata) -> Iterator[str]:
     for key in (KEYSTONE_LABEL, FINISH_WITH_LABEL):
         if key in metadata.annotations and key not in metadata.labels:
             yield f"annotation {key} has no effect. Make it a label"
+    if FINISH_WITH_EXCEPT in metadata.labels and FINISH_WITH_EXCEPT not in metadata.annotations:
+        yield f"label {FINISH_WITH_EXCEPT} has no effect. Make it an annotation"
 
 
 def _keystone_mistakes(metadata: Metadata, spec: PodSpec) -> Iterator[str]:
@@ -126,7 +152,7 @@ def _keystone_mistakes(metadata: Metadata, spec: PodSpec) -> Iterator[str]:
             why = (
                 "only a failure counts for an init container"
                 if isinstance(keystone.codes, frozenset)
-                else "under restartPolicy OnFailure a failure counts only if its code is listed"
+                else "under restartPolicy OnFailure or a restart rule, only a listed code counts"
             )
             yield (
                 f"no exit of {_quoted(keystone.container)} can end the pod: {why}. "
@@ -147,6 +173,14 @@ def _finish_with_mistakes(metadata: Metadata, spec: PodSpec) -> Iterator[str]:
         f"{subject} names {_quoted(name)}, but {problem}, so it has no effect. "
         f"{_choices({container.name: False for container in spec.containers})}"
     )
+
+
+def _except_mistakes(metadata: Metadata, spec: PodSpec) -> Iterator[str]:
+    names, subject = _is_plain_init(spec), f"annotation {FINISH_WITH_EXCEPT}"
+    if excepted(metadata) and FINISH_WITH_LABEL not in metadata.labels:
+        yield f"{subject} has no effect without the label {FINISH_WITH_LABEL}"
+    elif unknown := [name for name in excepted(metadata) if name not in names]:
+        yield f"{subject} names {_quoted(unknown[0])}, but there is no such container. {_choices(names)}"
 
 
 def _is_plain_init(spec: PodSpec) -> dict[str, bool]:

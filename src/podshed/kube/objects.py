@@ -21,6 +21,36 @@ class Owner(Fields, frozen=True):
     controller: bool = False
 
 
+class _Owned(Fields, frozen=True):
+    """A leaf of `fieldsV1`."""
+
+
+class ContainerFields(Fields, frozen=True):
+    image: _Owned | None = msgspec.field(default=None, name="f:image")
+    resources: dict[str, dict[str, _Owned]] = msgspec.field(default={}, name="f:resources")
+
+
+class _SpecFields(Fields, frozen=True):
+    containers: dict[str, ContainerFields] = msgspec.field(default={}, name="f:containers")
+    init_containers: dict[str, ContainerFields] = msgspec.field(default={}, name="f:initContainers")
+
+
+class _OwnedFields(Fields, frozen=True):
+    spec: _SpecFields = msgspec.field(default=_SpecFields(), name="f:spec")
+
+
+class ManagedFields(Fields, frozen=True):
+    """One writer's share of a pod's containers, and when it last changed anything."""
+
+    time: datetime | None = None
+    subresource: str = ""
+    fields_v1: _OwnedFields = _OwnedFields()
+
+    def of_container(self, name: str) -> ContainerFields | None:
+        key, spec = f'k:{{"name":"{name}"}}', self.fields_v1.spec
+        return spec.containers.get(key) or spec.init_containers.get(key)
+
+
 class Metadata(Fields, frozen=True):
     name: str = ""
     namespace: str = ""
@@ -33,6 +63,18 @@ class Metadata(Fields, frozen=True):
     annotations: dict[str, str] = {}
     owner_references: tuple[Owner, ...] = ()
     deletion_grace_period_seconds: int = 0
+    managed_fields: tuple[ManagedFields, ...] = ()
+    """Only later changes to containers, which few pods have. The rest would take memory for nothing."""
+
+    def __post_init__(self) -> None:
+        if self.managed_fields:
+            kept = [each for each in self.managed_fields if self._is_later_change(each)]
+            msgspec.structs.force_setattr(self, "managed_fields", tuple(kept))
+
+    def _is_later_change(self, entry: ManagedFields) -> bool:
+        spec = entry.fields_v1.spec
+        is_later = bool(entry.subresource) or entry.time != self.creation_timestamp
+        return self.generation != 1 and is_later and bool(spec.containers or spec.init_containers)
 
     @property
     def controller(self) -> Owner | None:
@@ -86,11 +128,41 @@ class Port(Fields, frozen=True):
     host_port: int = 0
 
 
+class ExitCodes(Fields, frozen=True):
+    operator: str = ""
+    values: tuple[int, ...] = ()
+
+
+class RestartRule(Fields, frozen=True):
+    """Each of Kubernetes' actions restarts the container."""
+
+    exit_codes: ExitCodes = ExitCodes()
+
+    def matches(self, code: int) -> bool:
+        return self.exit_codes.operator == ("In" if code in self.exit_codes.values else "NotIn")
+
+
+class ResizePolicy(Fields, frozen=True):
+    resource_name: str = ""
+    restart_policy: str = ""
+
+
+class _Hook(Fields, frozen=True):
+    """Only that there is one."""
+
+
+class Lifecycle(Fields, frozen=True):
+    post_start: _Hook | None = None
+
+
 class Container(Fields, frozen=True):
     name: str
     image: str = ""
     restart_policy: str = ""
     ports: tuple[Port, ...] = ()
+    restart_policy_rules: tuple[RestartRule, ...] = ()
+    resize_policy: tuple[ResizePolicy, ...] = ()
+    lifecycle: Lifecycle | None = None
 
 
 class EphemeralContainer(Fields, frozen=True):

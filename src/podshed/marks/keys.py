@@ -4,6 +4,7 @@ SESSION_LABEL = "podshed.dev/session"
 TAINT_LABEL = "podshed.dev/taint"
 KEYSTONE_LABEL = "podshed.dev/keystone"
 FINISH_WITH_LABEL = "podshed.dev/finish-with"
+FINISH_WITH_EXCEPT = "podshed.dev/finish-with-except"
 SURGE_LABEL = "podshed.dev/surge"  # so that a pod with no owner is found, whatever becomes of its other marks
 # Any one of these gives podshed something to do with a pod.
 LABELS = (SESSION_LABEL, TAINT_LABEL, KEYSTONE_LABEL, FINISH_WITH_LABEL, SURGE_LABEL)

@@ -8,7 +8,7 @@ import msgspec
 
 from podshed.eviction.causes import Cause
 from podshed.inputs.times import format_time
-from podshed.keystone.finish_with import problems
+from podshed.keystone.problems import problems
 from podshed.kube.objects import Json, Pod
 from podshed.marks.changes import Changes, report_changes
 from podshed.marks.keys import EVICTING_TAINTS
@@ -113,7 +113,8 @@ def report_pod(pod: Pod, now: datetime) -> PodReport:
     metadata, marks = pod.metadata, read_marks(pod.metadata)
     hold = marks.hold if marks.hold and marks.hold.until > now else None
     owner = marks.state.surge.deployment if marks.state.surge else metadata.controller
-    problem, quarantine = "; ".join(problems(pod)) or None, marks.state.quarantine
+    problem = "; ".join(each.message for each in problems(pod, now)) or None
+    quarantine = marks.state.quarantine
     ordered = sorted(marks.sessions.items(), key=lambda item: (item[1].started, item[0]))
     return PodReport(
         namespace=metadata.namespace,

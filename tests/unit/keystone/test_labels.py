@@ -2,11 +2,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from podshed.keystone.finish_with import problems
+from podshed.keystone import problems as reported
 from podshed.keystone.labels import parse_codes
-from tests.unit.keystone.pods import CODES, FINISH_WITH, KEYSTONE, container, pod
+from tests.unit.keystone.pods import CODES, FINISH_WITH, KEYSTONE, at, container, pod
 
 spaces = st.sampled_from(["", " ", "\t", "\r\n"])
+
+
+def problems(subject):
+    return [each.message for each in reported.problems(subject, at(0))]
 
 
 @given(st.lists(st.tuples(spaces, st.integers(0, 255), spaces), min_size=1))
@@ -46,7 +50,7 @@ INIT = (container("setup", kind="init"), container("main"))
         (pod(annotations={CODES + "mian": "1"}), "keystone.podshed.dev/mian names no container"),
         (pod(labels={}, annotations={CODES + "guard": "1"}), "without the label podshed.dev/keystone"),
         (pod(labels={}, annotations={KEYSTONE: "guard"}), "Make it a label"),
-        (pod(policy="OnFailure", annotations={CODES + "guard": "failure"}), "only if its code is listed"),
+        (pod(policy="OnFailure", annotations={CODES + "guard": "failure"}), "only a listed code counts"),
         (pod(*INIT, labels={KEYSTONE: "setup"}, annotations={CODES + "setup": "0"}), "only a failure counts"),
         (pod(labels={FINISH_WITH: "main"}), "no effect under restartPolicy Always"),
         (pod(labels={FINISH_WITH: "mian"}, policy="Never"), "no such container"),

@@ -66,7 +66,8 @@ matchConditions:
       has(o.metadata.labels) &&
         ('podshed.dev/keystone' in o.metadata.labels || 'podshed.dev/finish-with' in o.metadata.labels) ||
       has(o.metadata.annotations) && o.metadata.annotations.exists(key,
-        key.startsWith('keystone.podshed.dev/') || key in ['podshed.dev/keystone', 'podshed.dev/finish-with'])))
+        key.startsWith('keystone.podshed.dev/') || key == 'podshed.dev/keystone' ||
+        key.startsWith('podshed.dev/finish-with'))))
 {{- end }}
 
 {{- /* Made up once, and only where Helm can read it back: `helm template` must give the same bytes each time. */}}
