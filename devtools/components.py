@@ -1,7 +1,9 @@
 """The command line and configuration of each program in the cluster."""
 
 import json
+import subprocess
 from collections.abc import Mapping
+from functools import cache
 from pathlib import Path
 
 import yaml
@@ -88,6 +90,16 @@ def audit_policy() -> Path:
     return _write(STATE / "audit-policy.yaml", _AUDIT_POLICY)
 
 
+@cache
+def has_feature(gate: str) -> bool:
+    """Kubernetes refuses a feature gate that it doesn't know."""
+    return f"{gate}=" in subprocess.run(["kube-apiserver", "--help"], capture_output=True, text=True).stdout
+
+
+def _feature_gates() -> list[str]:
+    return list(filter(has_feature, ["ContainerRestartRules"]))  # on by default from 1.35
+
+
 def api_server(audit_feed: Flags | None = None) -> list[str]:
     flags = {
         "etcd-servers": "http://127.0.0.1:2379",
@@ -108,6 +120,7 @@ def api_server(audit_feed: Flags | None = None) -> list[str]:
         "audit-policy-file": audit_policy(),
         "audit-log-path": AUDIT_LOG,
         "audit-log-maxsize": 2000,
+        "feature-gates": ",".join(f"{gate}=true" for gate in _feature_gates()),
     }
     return _command("kube-apiserver", {**flags, **(audit_feed or {})})
 
@@ -144,7 +157,7 @@ def kubelet(node: Node) -> list[str]:
         "evictionHard": {"nodefs.available": "0%", "imagefs.available": "0%", "nodefs.inodesFree": "0%"},
         "failCgroupV1": False,  # true from 1.35 on; 1.30 warns of an unknown field
         "failSwapOn": False,
-        "featureGates": {"KubeletInUserNamespace": True},
+        "featureGates": dict.fromkeys(["KubeletInUserNamespace", *_feature_gates()], True),
         "imageGCHighThresholdPercent": 100,
         "maxPods": 250,
         "oomScoreAdj": 0,

@@ -9,6 +9,8 @@ from podshed.errors import printable
 # The kubelet keeps the last 4,096 bytes of a termination message.
 MAX_OUTPUT_BYTES = 3072
 MAX_MESSAGE_BYTES = 900
+WARNING = "Warning: "
+"""Starts each warning, at the end of a message."""
 
 
 class Result(msgspec.Struct, frozen=True):

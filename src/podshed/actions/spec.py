@@ -1,7 +1,7 @@
 """The ResourceAction, as the executor and the controller read it."""
 
 from datetime import datetime, timedelta
-from typing import Any, Literal, TypeAlias
+from typing import Annotated, Any, Literal, TypeAlias
 
 import msgspec
 
@@ -20,6 +20,31 @@ class Output(Fields, frozen=True):
     name: str
     json_path: str = ""
     jq_filter: str = ""
+    to_config_map: str = ""
+    to_secret: str = ""
+
+    @property
+    def is_stored(self) -> bool:
+        """In an object of its own, and not in the status."""
+        return bool(self.to_config_map or self.to_secret)
+
+
+class WaitFor(Fields, frozen=True):
+    """Conditions for each document that has this kind and name. An empty one fits all."""
+
+    kind: str = ""
+    name: str = ""
+    success_condition: str = ""
+    failure_condition: str = ""
+
+
+class KeyReference(Fields, frozen=True, forbid_unknown_fields=True):
+    name: Annotated[str, msgspec.Meta(min_length=1)]
+    key: str
+
+
+class ManifestFrom(Fields, frozen=True, forbid_unknown_fields=True):
+    config_map_key_ref: KeyReference
 
 
 class PodSettings(Fields, frozen=True):
@@ -44,11 +69,14 @@ class Outline(PodSettings, frozen=True):
 
 class Spec(Outline, frozen=True, kw_only=True):
     action: Verb
-    manifest: str
+    manifest: str | None = None
+    manifest_from: ManifestFrom | None = None
+    selector: str | None = None
     merge_strategy: Literal["strategic", "merge", "json"] | None = None
     set_owner_reference: bool = False
     success_condition: str = ""
     failure_condition: str = ""
+    wait_for: tuple[WaitFor, ...] = ()
     outputs: tuple[Output, ...] = ()
 
 
@@ -64,6 +92,8 @@ class Status(Fields, frozen=True, omit_defaults=True):
     reason: str = ""
     message: str = ""
     outputs: dict[str, str] = msgspec.field(default_factory=dict)
+    dispatched_at: datetime | None = None
+    """When its first pod was created."""
     started_at: datetime | None = None
     finished_at: datetime | None = None
     conditions: tuple[StatusCondition, ...] = ()
@@ -71,6 +101,11 @@ class Status(Fields, frozen=True, omit_defaults=True):
     @property
     def finished(self) -> bool:
         return self.phase in ("Succeeded", "Failed")
+
+    @property
+    def counted_from(self) -> datetime | None:
+        """Where the time-out starts. An action that release 0.1 began has only the later time."""
+        return self.dispatched_at or self.started_at
 
     @property
     def performed(self) -> bool:
@@ -117,8 +152,9 @@ def action_from_file(documents: list[Any], default_namespace: str = "") -> Actio
         )
     except msgspec.ValidationError as error:
         raise PodshedError(str(error).replace("`$.", "`")) from error
-    for output in document["spec"].get("outputs") or ():
-        _refuse_unknown_fields(output, Output, "spec.outputs")
+    for key, shape in (("outputs", Output), ("waitFor", WaitFor)):
+        for entry in document["spec"].get(key) or ():
+            _refuse_unknown_fields(entry, shape, f"spec.{key}")
     return action
 
 

@@ -1,6 +1,7 @@
 """`podshed action run`: carry out a ResourceAction with the caller's own credentials."""
 
 import json
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -49,6 +50,7 @@ def run(
 
     from podshed.actions.executor.execution import run_as_caller
     from podshed.actions.executor.task import parse_task
+    from podshed.actions.results import WARNING
     from podshed.kube.config import load_config
 
     action = _read(filename, namespace)
@@ -57,6 +59,8 @@ def run(
     print(json.dumps({"phase": result.phase, "message": result.message, "outputs": result.outputs}, indent=2))
     if result.phase == "Failed":
         raise PodshedError(result.message)
+    for warning in result.message.split(f". {WARNING}")[1:]:
+        print(f"{WARNING}{warning}", file=sys.stderr)
 
 
 def _read(filename: str, namespace: str) -> "Action":

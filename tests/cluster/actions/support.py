@@ -3,6 +3,13 @@
 import json
 from concurrent.futures import ThreadPoolExecutor
 
+import msgspec
+
+from podshed.actions.executor.execution import Execution
+from podshed.actions.executor.task import parse_task
+from podshed.actions.spec import Action
+from podshed.kube.client import Client
+from podshed.kube.config import load_config
 from tests.cluster.harness import wait_until
 
 CONTROLLER = "system:serviceaccount:podshed:podshed-actions"
@@ -12,11 +19,12 @@ EXECUTORS = "app.kubernetes.io/component=executor"
 
 def action(name, verb, *documents, **spec):
     manifest = "\n---\n".join(text if isinstance(text, str) else json.dumps(text) for text in documents)
+    source = {"manifest": manifest} if documents else {}
     return {
         "apiVersion": "podshed.dev/v1alpha1",
         "kind": "ResourceAction",
         "metadata": {"name": name},
-        "spec": {"serviceAccountName": "deployer", "action": verb, "manifest": manifest, **spec},
+        "spec": {"serviceAccountName": "deployer", "action": verb, **source, **spec},
     }
 
 
@@ -127,3 +135,18 @@ def cactus_crd(cluster):
 def cactus(cluster, name, **fields):
     kind = {"apiVersion": f"{cluster.namespace}.example.com/v1", "kind": "Cactus"}
     return {**kind, "metadata": {"name": name}, **fields}
+
+
+async def execute(cluster, manifest, *, meanwhile=None, as_account=None, status=None, **metadata):
+    """The action's name is also its UID. `meanwhile` runs once the change has been made."""
+    name = manifest["metadata"]["name"]
+    metadata = {"name": name, "uid": name, "namespace": cluster.namespace, **metadata}
+    spec = {"timeout": "90s", **manifest["spec"]}
+    parsed = msgspec.convert({"metadata": metadata, "spec": spec, "status": status or {}}, Action)
+    async with Client(load_config(cluster.kubeconfig(as_account))) as client:
+        # It blocks the executor, which therefore sees none of these changes as they happen.
+        return await Execution(client, parsed, parse_task(parsed), meanwhile or (lambda: None)).run()
+
+
+def setter(cluster, name, *states):
+    return lambda: [cluster.patch("configmap", name, {"data": {"state": state}}) for state in states]

@@ -164,7 +164,7 @@ def test_the_status_names_each_obstacle_and_the_action_goes_on_when_it_is_gone(p
     obstacle("PodRefused", "exceeded quota: full")
     cluster.kubectl("delete", "resourcequota", "full")
     obstacle("Unschedulable", "didn't match Pod's node affinity/selector")
-    assert "startedAt" not in status_of(cluster, "patient"), "waiting for room doesn't use up the time-out"
+    assert "startedAt" not in status_of(cluster, "patient")
 
     spec = pod_of(cluster, "patient")["spec"]
     assert settings["tolerations"][0] in spec["tolerations"]
@@ -172,6 +172,27 @@ def test_the_status_names_each_obstacle_and_the_action_goes_on_when_it_is_gone(p
     cluster.cleanup.callback(cluster.kubectl, "label", "nodes", "--all", f"{key}-")
     cluster.kubectl("label", "nodes", "--all", f"{key}=yes")
     wait_for(cluster, "patient", phase="Succeeded")
+
+
+def test_a_pod_that_cannot_be_scheduled_gives_up_its_place_at_the_time_out(here):
+    create(here, action("stuck", "create", config_map("stuck"), nodeSelector={"no": "such"}, timeout="3s"))
+    status = wait_for(here, "stuck", phase="Failed", reason="Unschedulable")
+    assert status["message"].startswith("timed out after 3s, and nothing was done")
+    assert "didn't match Pod's node affinity/selector" in status["message"]
+    wait_until(lambda: pod_of(here, "stuck") is None)
+
+
+def test_an_executor_takes_its_manifest_from_a_config_map_and_stores_a_large_output(here):
+    here.apply(config_map("source", kind="{apiVersion: v1, kind: ConfigMap}"))
+    here.apply(
+        config_map("chosen", text="x" * 10_000) | {"metadata": {"name": "chosen", "labels": {"a": "b"}}}
+    )
+    outputs = [{"name": "text", "jsonPath": "{.items[0].data.text}", "toConfigMap": "stored"}]
+    source = {"configMapKeyRef": {"name": "source", "key": "kind"}}
+    spec = {"selector": "a=b", "waitFor": [{"successCondition": "data.text"}], "outputs": outputs}
+    create(here, action("indirect", "get", manifestFrom=source, **spec))
+    wait_for(here, "indirect", phase="Succeeded")
+    assert here.get("configmap", "stored")["data"] == {"text": "x" * 10_000}
 
 
 def test_a_pod_that_can_never_be_valid_fails_the_action(here):

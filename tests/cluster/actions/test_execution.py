@@ -3,16 +3,10 @@
 import asyncio
 from datetime import UTC, datetime, timedelta
 
-import msgspec
 import pytest
 
 from podshed.actions.executor import target, writes
-from podshed.actions.executor.execution import Execution
-from podshed.actions.executor.task import parse_task
-from podshed.actions.spec import Action
-from podshed.kube.client import Client
-from podshed.kube.config import load_config
-from tests.cluster.actions.support import account, action, cactus, cactus_crd, config_map
+from tests.cluster.actions.support import account, action, cactus, cactus_crd, config_map, execute, setter
 from tests.cluster.harness import build, labels
 
 PERFORMED = {
@@ -30,21 +24,6 @@ def here(module_cluster):
 @pytest.fixture
 def never_polls(monkeypatch):
     monkeypatch.setattr(target, "POLL_SECONDS", 3600)
-
-
-async def execute(cluster, manifest, *, meanwhile=None, as_account=None, status=None, **metadata):
-    """The action's name is also its UID. `meanwhile` runs once the change has been made."""
-    name = manifest["metadata"]["name"]
-    metadata = {"name": name, "uid": name, "namespace": cluster.namespace, **metadata}
-    spec = {"timeout": "90s", **manifest["spec"]}
-    parsed = msgspec.convert({"metadata": metadata, "spec": spec, "status": status or {}}, Action)
-    async with Client(load_config(cluster.kubeconfig(as_account))) as client:
-        # It blocks the executor, which therefore sees none of these changes as they happen.
-        return await Execution(client, parsed, parse_task(parsed), meanwhile or (lambda: None)).run()
-
-
-def setter(cluster, name, *states):
-    return lambda: [cluster.patch("configmap", name, {"data": {"state": state}}) for state in states]
 
 
 @pytest.mark.parametrize("verbs", [["get", "watch"], ["get", "watch", "list"]])

@@ -173,6 +173,11 @@ def test_the_spec_is_validated_and_cannot_be_changed(here):
         ("get", {"outputs": [both]}, "exactly one of"),
         ("get", {"podSpecPatch": "{}"}, "unknown field"),
         ("delete", {"successCondition": "a"}, "takes no conditions"),
+        ("delete", {"selector": ""}, "the selector is empty"),
+        ("delete", {"selector": " "}, "the selector is empty"),
+        ("apply", {"selector": "a=b"}, "only for the actions get and delete"),
+        ("get", {"manifestFrom": {"configMapKeyRef": {"name": "a", "key": "b"}}}, "exactly one of manifest"),
+        ("get", {"waitFor": [{"kind": "Job"}]}, "needs a successCondition"),
         ("patch", {"setOwnerReference": True}, "only for the actions create"),
     ):
         assert words in refusal(here, action("bad", verb, config_map("any"), **spec))
@@ -182,8 +187,9 @@ def test_the_spec_is_validated_and_cannot_be_changed(here):
     assert "the spec can't be changed" in answer.stderr
 
 
-def test_the_crd_still_takes_every_field_of_an_action_from_release_0_1(podshed, cluster):
-    recorded = yaml.safe_load(RECORDED.read_text())
+@pytest.mark.parametrize("release", ["v0.1", "v0.5"])
+def test_the_crd_still_takes_every_field_of_a_recorded_action(podshed, cluster, release):
+    recorded = yaml.safe_load((RECORDED.parents[1] / release / RECORDED.name).read_text())
     create(cluster, {**recorded, "metadata": {"name": "recorded"}})
     cluster.patch("resourceaction", "recorded", {"status": recorded["status"]}, "--subresource=status")
     stored = cluster.get("resourceaction", "recorded")

@@ -33,16 +33,51 @@ def test_an_action_recorded_from_release_0_1_is_still_read():
     action = msgspec.convert(recorded, Action)
     task = parse_task(action)
 
-    assert [document["kind"] for document in task.documents] == ["Job"]
-    assert task.conditions.are_met({"status": {"succeeded": 1}})
-    assert task.conditions.failed_by({"status": {"conditions": [{"type": "Failed", "status": "True"}]}})
-    assert [reader.name for reader in task.outputs] == ["job", "pods"]
+    assert [document["kind"] for document in task.manifest.documents] == ["Job"]
+    assert task.manifest.conditions[0].are_met({"status": {"succeeded": 1}})
+    assert task.manifest.conditions[0].failed_by(
+        {"status": {"conditions": [{"type": "Failed", "status": "True"}]}}
+    )
+    assert [reader.output.name for reader in task.outputs] == ["job", "pods"]
     assert task.timeout_seconds == 600
     assert action.status.finished
     assert action.status.performed
     assert action.status.outputs["pods"] == "1"
     assert msgspec.convert(recorded, ActionOutline).spec.ttl_seconds_after_finished == 86400
     assert action_from_file(read_values(RECORDED.read_bytes(), "it")).spec == action.spec
+
+
+def test_the_fifth_recorded_action_is_still_read():
+    action = msgspec.convert(
+        yaml.safe_load((ROOT / "tests/fixtures/v0.5/resourceaction.yaml").read_text()), Action
+    )
+    spec, task = action.spec, parse_task(action)
+    assert (task.manifest.name, task.manifest.key) == ("manifests", "jobs.yaml")
+    assert (spec.selector, spec.wait_for[0].kind) == ("app=web,stage notin (test)", "Job")
+    assert [(each.to_config_map, each.to_secret) for each in spec.outputs] == [
+        ("", ""),
+        ("jobs", ""),
+        ("", "jobs"),
+    ]
+    assert action.status.counted_from.isoformat() == "2026-12-29T12:00:00+00:00"
+
+
+@pytest.mark.parametrize(
+    ("kinds", "spec", "is_warned"),
+    [
+        ("Job Job", {"successCondition": "a"}, True),
+        ("Job ConfigMap Job", {"failureCondition": "a"}, True),
+        ("ConfigMap Job", {"successCondition": "a"}, False),
+        ("Job Job", {}, False),
+        ("Job Job", {"successCondition": "a", "waitFor": [{"name": "n0", "failureCondition": "b"}]}, False),
+    ],
+)
+def test_conditions_that_pass_over_a_document_of_the_same_kind_get_a_warning(kinds, spec, is_warned):
+    documents = [
+        MAP.replace("ConfigMap", kind).replace("a}", f"n{n}}}") for n, kind in enumerate(kinds.split())
+    ]
+    manifest = task_of(manifest="\n---\n".join(documents), **spec).manifest
+    assert ["Job n0" in warning for warning in manifest.warnings] == [True] * is_warned
 
 
 def test_a_saved_action_runs_afresh():
@@ -67,7 +102,7 @@ def test_a_file_saved_another_way_reads_the_same(save):
 
 def test_a_manifest_may_hold_documents_and_lists():
     manifest = f"---\n{MAP}\n---\n---\n{{apiVersion: v1, kind: List, items: [{MAP}, {MAP}]}}"
-    assert len(task_of(manifest=manifest).documents) == 3
+    assert len(task_of(manifest=manifest).manifest.documents) == 3
 
 
 @pytest.mark.parametrize(
@@ -89,6 +124,23 @@ def test_a_manifest_may_hold_documents_and_lists():
         ({"mergeStrategy": "merge"}, "only for action patch"),
         ({"action": "patch", "mergeStrategy": "json", "manifest": "[{op: add}]"}, "under `patch`"),
         ({"action": "delete", "successCondition": "a"}, "takes no conditions"),
+        ({"action": "delete", "waitFor": [{"successCondition": "a"}]}, "takes no conditions"),
+        ({"waitFor": [{"kind": "ConfigMap"}]}, "waitFor[0] needs a successCondition"),
+        (
+            {"waitFor": [{"kind": "Job", "successCondition": "a"}]},
+            "fits no document. The manifest has ConfigMap a",
+        ),
+        ({"waitFor": [{"failureCondition": "a >"}]}, "can't parse waitFor[0].failureCondition"),
+        ({"waitFor": [{"sucessCondition": "a"}]}, "spec.waitFor has no field"),
+        *(({"action": "delete", "selector": empty}, "the selector is empty") for empty in ("", " \n")),
+        (
+            {"action": "delete", "selector": None, "manifest": "{apiVersion: v1, kind: Pod}"},
+            "no metadata.name",
+        ),
+        ({"selector": "a=b"}, "has a name, but the action has a selector"),
+        ({"action": "apply", "selector": "a=b"}, "only for the actions get and delete"),
+        ({"manifest": None}, "exactly one of manifest and manifestFrom"),
+        ({"manifest": None, "manifestFrom": {"artifact": {}}}, "unknown field `artifact`"),
         ({"action": "patch", "setOwnerReference": True}, "only for the actions create"),
         ({"action": "create", "setOwnerReference": True}, "Kubernetes would collect the object"),
     ],
@@ -149,14 +201,14 @@ def test_whatever_looks_like_a_number_becomes_a_finite_number_or_stays_text(text
 def test_a_damaged_spec_is_a_task_that_can_run_or_an_error(spec):
     with suppress(PodshedError):
         task = parse_task(action_from_file([{**HEAD, "spec": spec}]))
-        assert task.documents
+        assert task.manifest.documents
         assert task.timeout_seconds > 0
 
 
 @given(damaged({"kind": "List", "items": [yaml.safe_load(MAP)]}))
 def test_a_damaged_manifest_gives_named_objects_or_an_error(manifest):
     with suppress(PodshedError):
-        for document in task_of(manifest=json.dumps(manifest)).documents:
+        for document in task_of(manifest=json.dumps(manifest)).manifest.documents:
             names = document["apiVersion"], document["kind"], document["metadata"]["name"]
             assert all(name and isinstance(name, str) for name in names)
 

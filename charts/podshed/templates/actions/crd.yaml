@@ -47,15 +47,19 @@ spec:
             spec:
               description: What to do. It can't be changed.
               type: object
-              required: [serviceAccountName, action, manifest]
+              required: [serviceAccountName, action]
               x-kubernetes-validations:
                 - rule: self == oldSelf
                   message: the spec can't be changed. Create another ResourceAction
+                - rule: has(self.manifest) != has(self.manifestFrom)
+                  message: an action needs exactly one of manifest and manifestFrom
+                - rule: "!has(self.selector) || self.action in ['get', 'delete']"
+                  message: selector is only for the actions get and delete
                 - rule: "!has(self.mergeStrategy) || self.action == 'patch'"
                   message: mergeStrategy is only for action patch
                 - rule: >-
                     self.action != 'delete' ||
-                    !(has(self.successCondition) || has(self.failureCondition) || has(self.outputs))
+                    !(has(self.successCondition) || has(self.failureCondition) || has(self.waitFor) || has(self.outputs))
                   message: action delete waits until the object is gone, and takes no conditions or outputs
                 - rule: >-
                     !has(self.setOwnerReference) || !self.setOwnerReference ||
@@ -72,9 +76,30 @@ spec:
                   type: string
                   enum: [create, apply, replace, patch, delete, get]
                 manifest:
-                  description: One or more objects, as YAML or JSON. Conditions and outputs are about the last.
+                  description: >-
+                    One or more objects, as YAML or JSON. successCondition, failureCondition and outputs are
+                    about the last.
                   type: string
                   minLength: 1
+                manifestFrom:
+                  description: In place of manifest, a ConfigMap of this namespace, which the account reads.
+                  type: object
+                  required: [configMapKeyRef]
+                  properties:
+                    configMapKeyRef:
+                      type: object
+                      required: [name, key]
+                      properties:
+                        name: {type: string, minLength: 1, maxLength: 253}
+                        key: {type: string, minLength: 1, maxLength: 253}
+                selector:
+                  description: >-
+                    For get and delete, a label selector such as app=web. Each document then gives only a kind.
+                  type: string
+                  maxLength: 4096
+                  x-kubernetes-validations:
+                    - rule: self.trim() != ''
+                      message: the selector is empty, which would match every object
                 mergeStrategy:
                   description: >-
                     The kind of patch; strategic if unset. With json, a document lists its operations
@@ -94,8 +119,28 @@ spec:
                   description: Requirements of which any one fails the action. They are checked first.
                   type: string
                   maxLength: 4096
+                waitFor:
+                  description: Conditions for any of the documents. All are awaited at once.
+                  type: array
+                  maxItems: 32
+                  items:
+                    type: object
+                    x-kubernetes-validations:
+                      - rule: has(self.successCondition) || has(self.failureCondition)
+                        message: needs a successCondition or a failureCondition
+                    properties:
+                      kind:
+                        description: Of the documents that are meant. If unset, any kind.
+                        type: string
+                        maxLength: 63
+                      name:
+                        description: Their name or generateName. If unset, any name.
+                        type: string
+                        maxLength: 253
+                      successCondition: {type: string, maxLength: 4096}
+                      failureCondition: {type: string, maxLength: 4096}
                 outputs:
-                  description: Values to copy from the object to status.outputs, 3072 bytes in all.
+                  description: Values to copy from the object. Those in status.outputs take 3072 bytes in all.
                   type: array
                   maxItems: 32
                   x-kubernetes-list-type: map
@@ -106,6 +151,8 @@ spec:
                     x-kubernetes-validations:
                       - rule: has(self.jsonPath) != has(self.jqFilter)
                         message: an output needs exactly one of jsonPath and jqFilter
+                      - rule: "!(has(self.toConfigMap) && has(self.toSecret))"
+                        message: an output takes toConfigMap or toSecret, not both
                     properties:
                       name:
                         description: The key in status.outputs.
@@ -122,8 +169,15 @@ spec:
                         type: string
                         minLength: 1
                         maxLength: 4096
+                      {{- range list "ConfigMap" "Secret" }}
+                      to{{ . }}:
+                        description: A {{ . }} of this namespace, in which the account stores the value instead.
+                        type: string
+                        maxLength: 253
+                        pattern: '^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$'
+                      {{- end }}
                 timeout:
-                  description: Such as 90s, 10m or 1h30m. It counts from when the executor first starts.
+                  description: Such as 90s, 10m or 1h30m. It counts from when the first executor's pod is created.
                   type: string
                   default: 1h
                   maxLength: 21
@@ -188,6 +242,10 @@ spec:
                   type: object
                   maxProperties: 32
                   additionalProperties: {type: string, maxLength: 3072}
+                dispatchedAt:
+                  description: When the first executor's pod was created.
+                  type: string
+                  format: date-time
                 startedAt:
                   description: When an executor first started.
                   type: string

@@ -11,16 +11,19 @@ from podshed.kube.objects import ContainerStatus, Pod
 # The executor reports its own time-out, with the last value that it saw. This is for when it can't.
 GRACE = timedelta(seconds=60)
 MAX_OUT_OF_MEMORY = 3
+# A first pull can take longer than a short action, and nothing is known to be wrong with such a pod.
+STARTING_GRACE = timedelta(minutes=5)
 
 _STARTING = ("", "ContainerCreating", "PodInitializing")
 
 
 def status_with_pod(action: ActionOutline, pod: Pod, now: datetime) -> Status:
-    container = next(iter(pod.status.container_statuses), ContainerStatus("executor"))
+    container = _executor_of(pod)
     status, ended = action.status, container.state.terminated
-    if status.started_at is None and (began := _first_start(container)):
-        status = replace(status, started_at=began)
-        action = replace(action, status=status)
+    if status.counted_from is None:
+        status = replace(status, dispatched_at=pod.metadata.creation_timestamp)
+    status = replace(status, started_at=status.started_at or _first_start(container))
+    action = replace(action, status=status)
     performed = status.performed or container.started
 
     if ended and ended.exit_code == 0 and (result := read_result(ended.message)):
@@ -34,14 +37,14 @@ def status_with_pod(action: ActionOutline, pod: Pod, now: datetime) -> Status:
         return _moved(status, "Failed", "OutOfMemory", message, now, performed)
     reason, message = _describe(pod, container, performed)
     if (limit := give_up_at(action, pod)) and now >= limit:
-        return _timed_out(action, message, now)
+        return _timed_out(action, reason, message, now)
     return _moved(status, "Running" if status.started_at else "Pending", reason, message, now, performed)
 
 
 def status_without_pod(action: ActionOutline, reason: str, message: str, now: datetime) -> Status:
     """Something keeps the action from having a pod, for now."""
     if (limit := give_up_at(action, None)) and now >= limit:
-        return _timed_out(action, message, now)
+        return _timed_out(action, reason, message, now)
     return _moved(action.status, "Running" if action.status.started_at else "Pending", reason, message, now)
 
 
@@ -50,22 +53,29 @@ def failed(action: ActionOutline, reason: str, message: str, now: datetime) -> S
 
 
 def give_up_at(action: ActionOutline, pod: Pod | None) -> datetime | None:
-    """The clock starts with the first executor, so waiting for room costs an action nothing."""
-    if action.status.started_at is None:
-        return None
-    deadline = action.status.started_at + action.spec.time_allowed
+    """The clock starts with the first pod, which takes a place. Waiting for a place is free."""
     created = pod.metadata.creation_timestamp if pod else None
+    if (began := action.status.counted_from or created) is None:
+        return None
+    deadline = began + action.spec.time_allowed
+    if pod and action.status.started_at is None and not _first_start(container := _executor_of(pod)):
+        is_stuck = _describe(pod, container, performed=False)[0] != "Starting"
+        return deadline if is_stuck else deadline + STARTING_GRACE
     if pod and created and created > deadline:
         # This pod is the last look. If it is lost too, there is no other.
         return deadline if pod.finished else created + GRACE
     if pod and pod.finished:
         return None  # its successor gets the last look
-    return deadline + GRACE
+    return max(deadline, action.status.started_at or deadline) + GRACE
 
 
 def expires_at(action: ActionOutline) -> datetime | None:
     ttl, finished = action.spec.ttl_seconds_after_finished, action.status.finished_at
     return None if ttl is None or finished is None else finished + timedelta(seconds=ttl)
+
+
+def _executor_of(pod: Pod) -> ContainerStatus:
+    return next(iter(pod.status.container_statuses), ContainerStatus("executor"))
 
 
 def _first_start(container: ContainerStatus) -> datetime | None:
@@ -91,7 +101,10 @@ def _describe(pod: Pod, container: ContainerStatus, performed: bool) -> tuple[st
     return "Starting", "the executor's pod is starting"
 
 
-def _timed_out(action: ActionOutline, last_state: str, now: datetime) -> Status:
+def _timed_out(action: ActionOutline, reason: str, last_state: str, now: datetime) -> Status:
+    if action.status.started_at is None:
+        message = f"timed out after {action.spec.timeout}, and nothing was done: {last_state}"
+        return failed(action, reason if reason == "Unschedulable" else "CannotStart", message, now)
     message = (
         f"timed out after {action.spec.timeout} with no word from the executor. Last state: {last_state}"
     )

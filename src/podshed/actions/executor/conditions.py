@@ -31,6 +31,9 @@ class Choice(NamedTuple):
 
 Path: TypeAlias = tuple["str | Choice", ...]
 
+# Where a status has no number of its own, Crossplane and cert-manager keep it in these conditions.
+_SUMMARIES = [("status", "conditions", Choice(("type",), kind)) for kind in ("Synced", "Ready")]
+
 
 @dataclass(frozen=True)
 class Requirement:
@@ -57,16 +60,22 @@ class Requirement:
         return self.operator == "exists"
 
     def is_stale(self, found: dict[str, Any]) -> bool:
-        """The status, or the part of it on this path, was written for an earlier spec."""
+        """The part of the status on this path was written for an earlier spec, or for none yet."""
         if self.path[0] != "status":
             return False
-        generation = found.get("metadata", {}).get("generation", 0)
-        for depth in range(1, len(self.path) + 1):
+        # The nearest number counts: Flux leaves the status's behind when it fails, but not the condition's.
+        places = [self.path[:depth] for depth in range(len(self.path), 0, -1)]
+        for place in (*places, *_SUMMARIES):
             # Argo Rollouts writes the number as a string.
-            observed = _look_up(found, (*self.path[:depth], "observedGeneration"))
-            if _INTEGER.fullmatch(str(observed)) and int(observed) < generation:
-                return True
+            observed = _look_up(found, (*place, "observedGeneration"))
+            if _INTEGER.fullmatch(str(observed)):
+                return int(observed) < _generation(found)
         return False
+
+    def cannot_fail_yet(self, found: dict[str, Any]) -> bool:
+        """A first spec has no earlier one, so whatever has been written about it counts."""
+        is_written = _generation(found) == 1 and _look_up(found, self.path) is not _MISSING
+        return self.is_stale(found) and not is_written
 
     def seen(self, found: dict[str, Any]) -> str:
         value = _look_up(found, self.path)
@@ -89,9 +98,13 @@ class Conditions:
     def __bool__(self) -> bool:
         return bool(self.success or self.failure)
 
+    def __add__(self, other: "Conditions") -> "Conditions":
+        return Conditions(self.success + other.success, self.failure + other.failure)
+
     def failed_by(self, found: dict[str, Any]) -> Requirement | None:
         """Any one requirement is a failure. Ask this before `are_met`."""
-        return next((each for each in self.failure if each.holds(found) and not each.is_stale(found)), None)
+        met = (each for each in self.failure if each.holds(found) and not each.cannot_fail_yet(found))
+        return next(met, None)
 
     def are_met(self, found: dict[str, Any]) -> bool:
         if not self.success:
@@ -103,12 +116,16 @@ class Conditions:
 
 
 def as_text(value: Any) -> str:
-    """Conditions and outputs compare and return text: a string as it is, all else as JSON."""
+    """Conditions compare text: a string as it is, all else as JSON."""
     if value is None:
         return ""
     if isinstance(value, str):
         return value
     return json.dumps(value, separators=(",", ":"), ensure_ascii=False, sort_keys=True)
+
+
+def _generation(found: dict[str, Any]) -> int:
+    return int(found.get("metadata", {}).get("generation", 0))
 
 
 def _look_up(value: Any, path: Path) -> Any:
@@ -128,6 +145,13 @@ def _look_up(value: Any, path: Path) -> Any:
 def _is_chosen(item: Any, choice: Choice) -> bool:
     value = _look_up(item, choice.path)
     return value is not _MISSING and as_text(value) == choice.value
+
+
+def parse_conditions(success: str, failure: str, prefix: str = "") -> Conditions:
+    return Conditions(
+        parse_condition(success, f"{prefix}successCondition"),
+        parse_condition(failure, f"{prefix}failureCondition"),
+    )
 
 
 def parse_condition(text: str, field: str) -> tuple[Requirement, ...]:

@@ -17,7 +17,7 @@ def main(limit: int) -> None:
         for value in jq.compile(program).input_value(found):
             line = value if isinstance(value, str) else _as_json(value)
             text += line + "\n"
-            if len(text) > limit:
+            if len(text) > limit + 1:  # the last line break doesn't count
                 text = text[: limit + 1]  # enough for the caller to refuse it
                 break
         else:

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from datetime import datetime
+from typing import TypeAlias
 
 from podshed.actions.executor import writes
 from podshed.actions.executor.retry import Raced, Retrier
@@ -13,7 +14,7 @@ from podshed.kube.client import ApiError, Client, KubeError
 from podshed.kube.discovery import Served
 from podshed.kube.objects import Json
 from podshed.kube.resources import Resource, named
-from podshed.kube.watch import Interrupted, Listed, Removed, watch
+from podshed.kube.watch import Changed, Interrupted, Listed, Removed, watch
 
 POLL_SECONDS = 1
 # A watch resumes where it broke off. But some proxies break every one, and then only a `get` gets through.
@@ -24,6 +25,8 @@ _ACCESS_REVIEWS = Resource(
 )
 _WRITE_OPTIONS = {"fieldManager": "podshed-action", "fieldValidation": "Strict"}
 _RIGHTS = {"apply": "patch", "replace": "update"}
+
+_Change: TypeAlias = Listed[Json] | Changed[Json] | Removed[Json]
 
 
 class Target:
@@ -55,8 +58,11 @@ class Target:
     def __str__(self) -> str:
         return f"{self._resource.kind} {self.name or self._prefix}".strip()
 
+    async def look(self) -> Json | None:
+        return await self._retry(self._look)
+
     async def get(self) -> Json:
-        if (found := await self._retry(self._look)) is None:
+        if (found := await self.look()) is None:
             raise PodshedError(f"{self} was not found" + self._place)
         return found
 
@@ -71,7 +77,7 @@ class Target:
         """The object that an earlier executor is known to have dealt with."""
         for name in (names := self._names()):
             self.name = name
-            found = await self._retry(self._look)
+            found = await self.look()
             if found and (self._spec.action != "create" or self._mark in writes.marks_on(found)):
                 return found
         self.name = names[0]
@@ -79,12 +85,10 @@ class Target:
 
     async def delete(self, *, unless_after: datetime | None, again: bool) -> tuple[str, Json | None]:
         """What happened, and the object to wait for. With `again`, the request has already been made."""
-        found = await self._retry(self._look)
+        found = await self.look()
         if found is None and self._readable:
             return f"{self} is gone", None
-        created = found and found["metadata"].get("creationTimestamp")
-        if created and unless_after and datetime.fromisoformat(created) > unless_after:
-            # A StatefulSet's new pod has the old one's name.
+        if found and is_newer(found, unless_after):
             return f"left {self} alone, as it is newer than this action", None
         if not again:
             uid = found["metadata"].get("uid", "") if found else ""
@@ -110,22 +114,17 @@ class Target:
                                 return
                             yield found
                 except KubeError as error:
-                    may_watch = not _is_refusal(error)
+                    may_watch = not is_refusal(error)
             if not may_watch:
                 await asyncio.sleep(POLL_SECONDS)
-            found = await self._retry(self._look)
+            found = await self.look()
 
     def explain(self, error: KubeError) -> str:
         if not isinstance(error, ApiError):
             return str(error)
         if error.status == 415 and self._spec.action == "patch":
             return "custom resources take no strategic patch. Set mergeStrategy to merge or json."
-        if self._resource.kind == "Secret" and error.status not in (401, 403, 404, 409):
-            # The API server may quote the whole object.
-            fields = [cause["field"] for cause in error.details.get("causes", ()) if cause.get("field")]
-            place = f" for {', '.join(fields)}" if fields else ""
-            return f"the API server answered {error.status}{place}. Its words are withheld for a Secret."
-        return str(error)
+        return without_secrets(error, self._resource)
 
     @property
     def _place(self) -> str:
@@ -228,23 +227,46 @@ class Target:
             fields=named(self.name),
             since=found["metadata"].get("resourceVersion"),
         )
-        interruptions = 0
-        async with aclosing(events):
-            async for event in events:
-                if isinstance(event, Interrupted):
-                    interruptions += 1
-                    if _is_refusal(event.error) or interruptions >= _INTERRUPTIONS_BEFORE_A_LOOK:
-                        raise event.error
-                elif isinstance(event, Listed):
-                    yield next((_with_kind(item, self._resource) for item in event.objects), None)
+        async with aclosing(changes(events)) as followed:
+            async for event in followed:
+                if isinstance(event, Listed):
+                    yield next((with_kind(item, self._resource) for item in event.objects), None)
                 else:
                     yield None if isinstance(event, Removed) else event.object
 
 
-def _is_refusal(error: KubeError) -> bool:
+async def changes(events: AsyncGenerator[_Change | Interrupted, None]) -> AsyncGenerator[_Change, None]:
+    """Raises when the watch is refused, or keeps breaking off."""
+    interruptions = 0
+    async with aclosing(events):
+        async for event in events:
+            if not isinstance(event, Interrupted):
+                yield event
+                continue
+            interruptions += 1
+            if is_refusal(event.error) or interruptions >= _INTERRUPTIONS_BEFORE_A_LOOK:
+                raise event.error
+
+
+def is_refusal(error: KubeError) -> bool:
     return isinstance(error, ApiError) and error.status in (403, 405)
 
 
-def _with_kind(item: Json, resource: Resource) -> Json:
+def is_newer(found: Json, than: datetime | None) -> bool:
+    """A StatefulSet's new pod has the old one's name and labels."""
+    created = found["metadata"].get("creationTimestamp")
+    return bool(created and than and datetime.fromisoformat(created) > than)
+
+
+def with_kind(item: Json, resource: Resource) -> Json:
     """A list leaves the kind off its items."""
     return {"apiVersion": resource.api_version, "kind": resource.kind, **item}
+
+
+def without_secrets(error: ApiError, resource: Resource) -> str:
+    """The API server may quote the whole object."""
+    if resource.kind != "Secret" or error.status in (401, 403, 404, 409):
+        return str(error)
+    fields = [cause["field"] for cause in error.details.get("causes", ()) if cause.get("field")]
+    place = f" for {', '.join(fields)}" if fields else ""
+    return f"the API server answered {error.status}{place}. Its words are withheld for a Secret."

@@ -1,7 +1,6 @@
 """What to send for one document, such that sending it is known afterwards.
 
 Each write leaves a mark in an annotation, in the same request as the change. An executor that takes over
-from podshed.actions.spec import reference_to
 from a killed one finds the mark, and doesn't write again.
 """
 

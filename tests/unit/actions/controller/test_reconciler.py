@@ -142,7 +142,7 @@ async def test_a_silent_executor_fails_its_action_a_minute_after_the_timeout(clo
     await rig.create("a", timeout="100s")
     await rig.report("a", running={})
     await clock.until(lambda: rig.state("a") == ("Failed", "ExecutorLost"))
-    assert 161 <= clock.monotonic() < 162
+    assert 160 <= clock.monotonic() < 161
     await clock.until(lambda: not rig.pod("a"), within=1)
 
 

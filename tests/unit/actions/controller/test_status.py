@@ -3,7 +3,7 @@ from datetime import UTC, datetime, timedelta
 import msgspec
 import pytest
 
-from podshed.actions.controller.status import expires_at, status_with_pod, status_without_pod
+from podshed.actions.controller.status import expires_at, give_up_at, status_with_pod, status_without_pod
 from podshed.actions.executor.in_pod import refusal
 from podshed.actions.spec import Action, ActionOutline
 from podshed.kube.objects import Pod
@@ -74,11 +74,33 @@ def test_an_executor_that_keeps_running_out_of_memory_fails_the_action():
     assert (status.phase, status.reason) == ("Failed", "OutOfMemory")
 
 
-def test_an_image_that_cannot_be_pulled_shows_and_the_action_keeps_waiting():
+def test_an_image_that_cannot_be_pulled_shows_and_is_waited_for_until_the_time_out():
     waiting = pod({"waiting": {"reason": "ImagePullBackOff", "message": "no \x1b[2J such image"}})
-    status = status_with_pod(action(), waiting, after(10**6))
+    status = status_with_pod(action(), waiting, after(99))
     assert (status.phase, status.reason) == ("Pending", "CannotStart")
     assert "ImagePullBackOff: no \\x1b[2J such image" in status.message
+    status = status_with_pod(action(status), waiting, after(100))
+    assert (status.phase, status.reason, truths(status)) == ("Failed", "CannotStart", {"Finished", "Failed"})
+
+
+def test_the_time_out_covers_the_wait_for_a_node_over_all_pods_but_not_the_wait_for_a_place():
+    def unschedulable(created):
+        condition = {"type": "PodScheduled", "status": "False", "message": "0/3 nodes are available"}
+        fields = {"metadata": {"creationTimestamp": after(created)}, "status": {"conditions": [condition]}}
+        return msgspec.convert(fields, Pod)
+
+    queued = status_without_pod(action(), "Queued", "no place", after(1000))
+    waiting = status_with_pod(action(queued), unschedulable(1000), after(1099))
+    assert (waiting.phase, give_up_at(action(waiting), unschedulable(1050))) == ("Pending", after(1100))
+    status = status_with_pod(action(waiting), unschedulable(1050), after(1100))
+    assert (status.phase, status.reason) == ("Failed", "Unschedulable")
+    assert status.message.endswith("0/3 nodes are available")
+
+
+def test_a_slow_start_gets_five_more_minutes_and_its_executor_is_not_given_up_at_once():
+    assert [status_with_pod(action(), pod(), after(at)).phase for at in (399, 400)] == ["Pending", "Failed"]
+    late = pod({"running": {"startedAt": after(300)}})
+    assert [status_with_pod(action(), late, after(at)).phase for at in (359, 360)] == ["Running", "Failed"]
 
 
 def test_the_controller_gives_up_on_a_silent_executor_a_minute_after_the_deadline():

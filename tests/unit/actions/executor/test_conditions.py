@@ -83,6 +83,41 @@ def test_a_status_for_an_earlier_generation_neither_succeeds_nor_fails(observed)
     assert conditions("status.succeeded").seen(stale) == "status.succeeded is 2 (from before the change)"
 
 
+def reported(generation, observed, **items):
+    """Each item is a condition's status and its observedGeneration."""
+    listed = [
+        {"type": kind, "status": truth, "observedGeneration": at} for kind, (truth, at) in items.items()
+    ]
+    return {
+        "metadata": {"generation": generation},
+        "status": {"observedGeneration": observed, "conditions": listed},
+    }
+
+
+CONVENTIONS = {
+    "Flux, not yet seen": (reported(1, -1), None),
+    "Flux, failed at first": (reported(1, -1, Ready=("False", 1)), False),
+    "Flux, failed after a change": (reported(3, 2, Ready=("False", 3)), False),
+    "Flux, changed since it failed": (reported(3, -1, Ready=("False", 2)), None),
+    "Flux, changed since it was ready": (reported(3, 2, Ready=("True", 2)), None),
+    "Flux, ready": (reported(3, 3, Ready=("True", 3)), True),
+    "a first failure with no number of its own": (reported(1, -1, Ready=("False", None)), False),
+    "a status that has moved on before its condition": (reported(3, 3, Ready=("True", 2)), None),
+    "cert-manager, changed": (reported(2, None, Ready=("True", 1)), None),
+    "cert-manager, ready": (reported(2, None, Ready=("True", 2)), True),
+    "Crossplane, changed": (reported(2, None, Ready=("True", None), Synced=("True", 1)), None),
+    "Crossplane, ready": (reported(2, None, Ready=("True", None), Synced=("True", 2)), True),
+    "Crossplane, with no numbers": (reported(2, None, Ready=("True", None), Synced=("True", None)), True),
+}
+
+
+@pytest.mark.parametrize(("found", "verdict"), CONVENTIONS.values(), ids=CONVENTIONS)
+def test_a_controllers_verdict_counts_once_it_is_about_the_present_spec(found, verdict):
+    ready = "status.conditions[type=Ready].status"
+    both = conditions(f"{ready} == True", f"{ready} != True")
+    assert (both.are_met(found), bool(both.failed_by(found))) == (verdict is True, verdict is False)
+
+
 def test_each_item_of_a_list_has_its_own_observed_generation():
     items = [
         {"type": "Stalled", "status": "True", "observedGeneration": 1},

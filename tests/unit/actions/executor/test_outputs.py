@@ -1,9 +1,12 @@
+from contextlib import suppress
+
 import msgspec
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from podshed.actions.executor import outputs
+from podshed.actions.executor.json_path import evaluation
 from podshed.actions.executor.outputs import parse_outputs, read_outputs
 from podshed.actions.results import MAX_OUTPUT_BYTES, Result, brief, read_result
 from podshed.actions.spec import Output
@@ -12,8 +15,9 @@ from podshed.errors import PodshedError
 FOUND = {"items": [{"n": 1, "name": "ü"}, {"n": 2.5, "name": "b"}], "none": None}
 
 
-async def read(found=FOUND, **how):
-    return (await read_outputs(parse_outputs([Output("out", **how)]), found))["out"]
+async def read(found=FOUND, warn=pytest.fail, **how):
+    [text] = (await read_outputs(parse_outputs([Output("out", **how)]), found, warn)).values()
+    return text
 
 
 @pytest.mark.parametrize(
@@ -24,8 +28,50 @@ async def test_a_jq_filter_gives_raw_strings_and_compact_json_one_a_line(program
     assert await read(jq_filter=program) == text
 
 
-async def test_a_json_path_can_compare_with_a_decimal_number():
-    assert await read(json_path="{.items[?(@.n > 1.5)].name}") == "b"
+@pytest.mark.parametrize(
+    ("path", "text"),
+    [
+        ("{.items[?(@.n > 1.5)].name}", "b"),
+        ("{.items[?(@.n > 0 && @.n < 2)].name}", "ü"),
+        ('{.items[0]["name"]}', "ü"),
+        ("{.items[7].name}", ""),
+    ],
+)
+async def test_a_path_that_only_kubectl_refuses_gives_what_it_did_in_release_0_1_with_a_warning(path, text):
+    warnings = []
+    assert await read(json_path=path, warn=warnings.append) == text
+    assert ["kubectl would refuse" in warning for warning in warnings] == [True]
+
+
+async def test_a_lone_dot_and_a_key_with_dots_still_find_their_values():
+    assert await read({"a.b": 1}, json_path="{.} {['a.b']}") == '{"a.b":1} 1'
+
+
+async def test_a_range_fails_where_kubectls_would_and_cannot_run_for_ever(monkeypatch):
+    with pytest.raises(PodshedError, match="output out failed: an index is out of bounds"):
+        await read(json_path="{range .items[7]}{.n}{end}")
+    monkeypatch.setattr(evaluation, "MAX_VALUES", 1000)
+    with pytest.raises(PodshedError, match="visits more than 1,000 values"):
+        await read(json_path="{range .items[0,0,0]}" + "{.a.b}" * 300 + "{end}")
+
+
+@pytest.mark.parametrize("how", [{"json_path": "{.items[0].metadata}"}, {"jq_filter": ".items[0].metadata"}])
+async def test_managed_fields_are_left_out_of_a_lists_items_too(how):
+    assert await read({"kind": "List", "items": [{"metadata": {"managedFields": [1]}}]}, **how) == "{}"
+
+
+async def test_a_failing_filter_quotes_nothing_from_a_list_of_secrets():
+    with pytest.raises(PodshedError, match=r"output out failed$"):
+        await read(
+            {"kind": "List", "items": [{"kind": "Secret", "a": "hunter2"}]}, jq_filter=".items[0].a + 1"
+        )
+
+
+@pytest.mark.parametrize("how", [{"json_path": "{.a}"}, {"jq_filter": ".a"}])
+async def test_a_stored_output_may_be_as_large_as_a_config_map(how):
+    assert len(await read({"a": "x" * 2**20}, to_config_map="a", **how)) == 2**20
+    with pytest.raises(PodshedError, match="1 MiB"):
+        await read({"a": "é" * 2**20}, to_secret="a", **how)
 
 
 async def test_a_jq_filter_cannot_read_the_callers_environment(monkeypatch):
@@ -62,7 +108,9 @@ async def test_an_output_is_whole_up_to_the_limit_and_an_error_past_it(how):
         ([Output("a", json_path="{.a}{.b")], "in braces"),
         ([Output("a", json_path="{metadata.name}")], "starts with a dot"),
         ([Output("a", json_path="{.a[}")], "can't parse the jsonPath of output a"),
-        ([Output("a", json_path="{range .items[*]}{.n}{end}")], "Use a jqFilter"),
+        ([Output("a", json_path="{.n}{end}")], "has no {range}"),
+        ([Output("a", json_path="{range @}" * 99)], "nested more than 20"),
+        ([Output("a", "{.a}", to_config_map="b", to_secret="b")], "not both"),
         ([Output("a", jq_filter=".a |")], "can't parse the jqFilter of output a"),
         ([Output("a")], "exactly one"),
         ([Output("a", "{.a}"), Output("a", "{.b}")], "two outputs"),
@@ -81,11 +129,8 @@ async def test_any_label_key_can_be_reached_by_escaping_its_dots(key):
 
 @given(st.lists(st.sampled_from([*"{}[]().*?@'\"\\:,=0$ ", "items", "n"])).map("".join))
 async def test_any_json_path_is_refused_or_gives_text(path):
-    try:
-        readers = parse_outputs([Output("out", json_path=f"{{.{path}}}")])
-    except PodshedError:
-        return
-    assert isinstance(await readers[0].read(FOUND), str)
+    with suppress(PodshedError):
+        assert isinstance(await read(json_path=f"{{.{path}}}", warn=print), str)
 
 
 @given(st.text(min_size=1), st.integers(1, 2000))
