@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from podshed.actions.executor import target, writes
+from podshed.actions.executor import following, target, writes
 from tests.cluster.actions.support import account, action, cactus, cactus_crd, config_map, execute, setter
 from tests.cluster.harness import build, labels
 
@@ -23,7 +23,7 @@ def here(module_cluster):
 
 @pytest.fixture
 def never_polls(monkeypatch):
-    monkeypatch.setattr(target, "POLL_SECONDS", 3600)
+    monkeypatch.setattr(following, "POLL_SECONDS", 3600)
 
 
 @pytest.mark.parametrize("verbs", [["get", "watch"], ["get", "watch", "list"]])
@@ -43,7 +43,7 @@ async def test_a_watch_sees_even_a_state_that_has_passed(here, never_polls, verb
 async def test_an_object_older_than_the_servers_memory_is_still_awaited(
     here, verbs, poll_seconds, monkeypatch
 ):
-    monkeypatch.setattr(target, "POLL_SECONDS", poll_seconds)
+    monkeypatch.setattr(following, "POLL_SECONDS", poll_seconds)
     name = "old-" + "-".join(verbs)
     here.apply(config_map(name, state="new"))
     here.allow(account(here, name), verbs, ["configmaps"])

@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from podshed.actions.executor import selection
+from podshed.actions.executor import following
 from tests.cluster.actions.support import account, action, config_map, execute, setter
 from tests.cluster.harness import build, name_of
 
@@ -81,7 +81,7 @@ async def test_get_by_selector_gives_kubectls_list_and_no_match_is_no_success(cl
 
 @pytest.mark.parametrize(("verbs", "poll"), [(["list", "watch"], 3600), (["list"], 0.1)])
 async def test_conditions_hold_for_every_match_also_one_that_comes_later(cluster, monkeypatch, verbs, poll):
-    monkeypatch.setattr(selection, "POLL_SECONDS", poll)
+    monkeypatch.setattr(following, "POLL_SECONDS", poll)
     cluster.apply(labelled("a", "x", state="new"))
     cluster.allow(account(cluster, "lister"), verbs, ["configmaps"])
     result = await execute(

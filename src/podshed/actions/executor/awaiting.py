@@ -6,6 +6,7 @@ from contextlib import aclosing
 from dataclasses import dataclass
 
 from podshed.actions.executor.conditions import Conditions
+from podshed.actions.executor.objects import is_list, objects_in
 from podshed.actions.executor.selection import Selection
 from podshed.actions.executor.target import Target
 from podshed.errors import PodshedError
@@ -31,7 +32,7 @@ class Wait:
         lacking = [each for each in self._objects if not self.conditions.are_met(each)] or self._objects
         if not lacking:
             return "there is none"
-        prefix = f"in {lacking[0]['metadata']['name']}, " if isinstance(self.target, Selection) else ""
+        prefix = f"in {lacking[0]['metadata']['name']}, " if is_list(self.found) else ""
         return prefix + self.conditions.seen(lacking[0])
 
     @property
@@ -42,7 +43,7 @@ class Wait:
 
     @property
     def _objects(self) -> list[Json]:
-        return _objects(self.target, self.found)
+        return objects_in(self.found)
 
     def take(self, found: Json) -> None:
         self.found = found
@@ -86,19 +87,13 @@ async def await_all(waits: list[Wait]) -> None:
 
 async def until_gone(target: Target | Selection, deleted: Json) -> AsyncGenerator[str, None]:
     """Says what is still awaited, at each change."""
-    uids = {each["metadata"].get("uid") for each in _objects(target, deleted)}
+    uids = {each["metadata"].get("uid") for each in objects_in(deleted)}
     async with aclosing(target.states(deleted)) as states:
         async for found in states:
-            if not (
-                left := [each for each in _objects(target, found) if each["metadata"].get("uid") in uids]
-            ):
+            if not (left := [each for each in objects_in(found) if each["metadata"].get("uid") in uids]):
                 return
             finalizers = ", ".join(left[0]["metadata"].get("finalizers") or ["none"])
             yield f"{_name_of(left[0])} to go. Last seen: its finalizers are {finalizers}"
-
-
-def _objects(target: Target | Selection, found: Json) -> list[Json]:
-    return list(found["items"]) if isinstance(target, Selection) else [found]
 
 
 def _name_of(found: Json) -> str:

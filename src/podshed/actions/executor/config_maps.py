@@ -7,15 +7,14 @@ import base64
 from collections import defaultdict
 from datetime import datetime
 
+from podshed.actions.executor.objects import without_secrets
 from podshed.actions.executor.retry import Raced, Retrier
-from podshed.actions.executor.target import without_secrets
+from podshed.actions.executor.writes import MANAGER
 from podshed.actions.spec import Action, KeyReference, Output
 from podshed.errors import PodshedError
 from podshed.kube.client import ApiError, Client
 from podshed.kube.objects import Json, Object
 from podshed.kube.resources import CONFIG_MAPS, SECRETS, Resource
-
-_MANAGER = "podshed-action"
 
 
 async def read_manifest(client: Client, retry: Retrier, action: Action, source: KeyReference) -> bytes:
@@ -78,7 +77,7 @@ async def _store(
 ) -> None:
     async def attempt() -> None:
         try:
-            await client.patch(resource, namespace, name, {"data": data}, into=Object, fieldManager=_MANAGER)
+            await client.patch(resource, namespace, name, {"data": data}, into=Object, fieldManager=MANAGER)
         except ApiError as error:
             if error.status != 404:
                 raise
@@ -87,7 +86,7 @@ async def _store(
     async def create() -> None:
         body = {"metadata": {"name": name}, "data": data}
         try:
-            await client.create(resource, namespace, body, into=Object, fieldManager=_MANAGER)
+            await client.create(resource, namespace, body, into=Object, fieldManager=MANAGER)
         except ApiError as error:
             if error.reason == "AlreadyExists":
                 raise Raced(str(error)) from error

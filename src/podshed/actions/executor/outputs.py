@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 
 from podshed.actions.executor.json_path import evaluation, parser
+from podshed.actions.executor.objects import is_list, objects_in
 from podshed.actions.results import MAX_OUTPUT_BYTES
 from podshed.actions.spec import Output
 from podshed.errors import PodshedError
@@ -61,7 +62,7 @@ class JqOutput:
         code, text, problem = await ask(command, name, stdin=stdin, seconds=JQ_SECONDS)
         if code:
             # jq quotes the value that it tripped over.
-            is_secret = any(each.get("kind") == "Secret" for each in _objects_in(found))
+            is_secret = any(each.get("kind") == "Secret" for each in objects_in(found))
             cause = "" if is_secret else problem.decode(errors="replace").strip()
             raise PodshedError(f"{name} failed" + (f": {cause}" if cause else ""))
         return text.decode()
@@ -110,13 +111,9 @@ def for_the_status(values: dict[Output, str]) -> dict[str, str]:
     return {output.name: text for output, text in values.items() if not output.is_stored}
 
 
-def _objects_in(found: Json) -> list[Json]:
-    return list(found["items"]) if found.get("kind") == "List" else [found]
-
-
 def _unmanaged(found: Json) -> Json:
     """As `kubectl get -o json` has it. These records are often most of an object."""
-    if found.get("kind") == "List":
+    if is_list(found):
         return found | {"items": list(map(_unmanaged, found["items"]))}
     metadata: dict[str, Any] = found.get("metadata") or {}
     if "managedFields" not in metadata:

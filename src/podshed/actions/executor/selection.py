@@ -1,14 +1,14 @@
 """The objects of one kind that a label selector matches, as the List that kubectl would print."""
 
-import asyncio
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from datetime import datetime
 
+from podshed.actions.executor.following import changes, follow
+from podshed.actions.executor.objects import is_newer, with_kind
 from podshed.actions.executor.retry import Retrier
-from podshed.actions.executor.target import POLL_SECONDS, changes, is_newer, is_refusal, with_kind
 from podshed.errors import PodshedError
-from podshed.kube.client import ApiError, Client, KubeError
+from podshed.kube.client import ApiError, Client
 from podshed.kube.discovery import Served
 from podshed.kube.objects import Json
 from podshed.kube.watch import Listed, Removed, watch
@@ -33,20 +33,9 @@ class Selection:
             raise PodshedError(f"can't list {self}: {error}") from error
         return self._as_list(items)
 
-    async def states(self, first: Json) -> AsyncGenerator[Json, None]:
+    def states(self, first: Json) -> AsyncGenerator[Json, None]:
         """`first`, then each later state. It never ends."""
-        yield first
-        may_watch = "watch" in self._verbs
-        while True:
-            if may_watch:
-                try:
-                    async with aclosing(self._watched()) as states:
-                        async for found in states:
-                            yield found
-                except KubeError as error:
-                    may_watch = not is_refusal(error)
-            await asyncio.sleep(POLL_SECONDS)
-            yield await self.look()
+        return follow(first, lambda _: self._watched(), self.look, may_watch="watch" in self._verbs)
 
     async def delete(self, *, unless_after: datetime | None, again: bool) -> tuple[str, Json | None]:
         """What happened, and the objects to wait for. With `again`, the requests have already been made."""

@@ -1,12 +1,12 @@
 """One object of a manifest: reading it, changing it once, and following it."""
 
-import asyncio
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from datetime import datetime
-from typing import TypeAlias
 
 from podshed.actions.executor import writes
+from podshed.actions.executor.following import changes, follow
+from podshed.actions.executor.objects import is_newer, with_kind, without_secrets
 from podshed.actions.executor.retry import Raced, Retrier
 from podshed.actions.spec import Spec
 from podshed.errors import PodshedError
@@ -14,19 +14,13 @@ from podshed.kube.client import ApiError, Client, KubeError
 from podshed.kube.discovery import Served
 from podshed.kube.objects import Json
 from podshed.kube.resources import Resource, named
-from podshed.kube.watch import Changed, Interrupted, Listed, Removed, watch
-
-POLL_SECONDS = 1
-# A watch resumes where it broke off. But some proxies break every one, and then only a `get` gets through.
-_INTERRUPTIONS_BEFORE_A_LOOK = 5
+from podshed.kube.watch import Listed, Removed, watch
 
 _ACCESS_REVIEWS = Resource(
     "authorization.k8s.io/v1", "selfsubjectaccessreviews", "SelfSubjectAccessReview", namespaced=False
 )
-_WRITE_OPTIONS = {"fieldManager": "podshed-action", "fieldValidation": "Strict"}
+_WRITE_OPTIONS = {"fieldManager": writes.MANAGER, "fieldValidation": "Strict"}
 _RIGHTS = {"apply": "patch", "replace": "update"}
-
-_Change: TypeAlias = Listed[Json] | Changed[Json] | Removed[Json]
 
 
 class Target:
@@ -102,22 +96,12 @@ class Target:
 
     async def states(self, first: Json) -> AsyncGenerator[Json, None]:
         """`first`, then each later state. Ends when the object is gone."""
-        may_watch = "watch" in self._verbs
-        found: Json | None = first
-        while found is not None and found["metadata"].get("uid") == first["metadata"].get("uid"):
-            yield found
-            if may_watch:
-                try:
-                    async with aclosing(self._changes_after(found)) as changes:
-                        async for found in changes:
-                            if found is None or found["metadata"].get("uid") != first["metadata"].get("uid"):
-                                return
-                            yield found
-                except KubeError as error:
-                    may_watch = not is_refusal(error)
-            if not may_watch:
-                await asyncio.sleep(POLL_SECONDS)
-            found = await self.look()
+        states = follow(first, self._changes_after, self.look, may_watch="watch" in self._verbs)
+        async with aclosing(states):
+            async for found in states:
+                if found["metadata"].get("uid") != first["metadata"].get("uid"):
+                    return
+                yield found
 
     def explain(self, error: KubeError) -> str:
         if not isinstance(error, ApiError):
@@ -233,40 +217,3 @@ class Target:
                     yield next((with_kind(item, self._resource) for item in event.objects), None)
                 else:
                     yield None if isinstance(event, Removed) else event.object
-
-
-async def changes(events: AsyncGenerator[_Change | Interrupted, None]) -> AsyncGenerator[_Change, None]:
-    """Raises when the watch is refused, or keeps breaking off."""
-    interruptions = 0
-    async with aclosing(events):
-        async for event in events:
-            if not isinstance(event, Interrupted):
-                yield event
-                continue
-            interruptions += 1
-            if is_refusal(event.error) or interruptions >= _INTERRUPTIONS_BEFORE_A_LOOK:
-                raise event.error
-
-
-def is_refusal(error: KubeError) -> bool:
-    return isinstance(error, ApiError) and error.status in (403, 405)
-
-
-def is_newer(found: Json, than: datetime | None) -> bool:
-    """A StatefulSet's new pod has the old one's name and labels."""
-    created = found["metadata"].get("creationTimestamp")
-    return bool(created and than and datetime.fromisoformat(created) > than)
-
-
-def with_kind(item: Json, resource: Resource) -> Json:
-    """A list leaves the kind off its items."""
-    return {"apiVersion": resource.api_version, "kind": resource.kind, **item}
-
-
-def without_secrets(error: ApiError, resource: Resource) -> str:
-    """The API server may quote the whole object."""
-    if resource.kind != "Secret" or error.status in (401, 403, 404, 409):
-        return str(error)
-    fields = [cause["field"] for cause in error.details.get("causes", ()) if cause.get("field")]
-    place = f" for {', '.join(fields)}" if fields else ""
-    return f"the API server answered {error.status}{place}. Its words are withheld for a Secret."

@@ -11,6 +11,7 @@ from podshed.errors import PodshedError
 from podshed.kube.objects import Json, Metadata
 from podshed.kube.resources import Resource
 
+MANAGER = "podshed-action"
 MARKS = "action.podshed.dev/changed-by"
 # Other actions may change the object while this one still waits for it.
 _MARKS_KEPT = 10
