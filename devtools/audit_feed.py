@@ -45,7 +45,7 @@ def switch(on: bool) -> None:
         _CA.write_bytes(ca)
     stale = on and (not _CA_IN_USE.exists() or _CA_IN_USE.read_bytes() != ca)
     if hosts.configure(FIRST_NODE, components.api_server(_install_files() if on else None)) or stale:
-        cluster.restart("kube-apiserver")
+        cluster.restart_control_plane()
         _CA_IN_USE.write_bytes(ca)
 
 

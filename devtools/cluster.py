@@ -96,6 +96,12 @@ def restart(program: str, node: Node = FIRST_NODE) -> None:
     wait_for_kubelet(node)
 
 
+def restart_control_plane() -> None:
+    """Were only the API server restarted, stale watches could freeze a Service's endpoints for a while."""
+    for program in ("kube-apiserver", "kube-controller-manager", "kube-proxy"):
+        restart(program)
+
+
 def wait_for_kubelet(node: Node) -> None:
     health = f"/api/v1/nodes/{node.name}/proxy/healthz"
     wait_for(

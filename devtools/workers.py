@@ -31,11 +31,12 @@ def resize(count: int) -> None:
         for node in missing:
             start(node)
     network.keep_only(wanted[1:])
-    if hosts.configure(FIRST_NODE, components.controller_manager(count)):
-        cluster.restart("kube-controller-manager")
+    has_new_flags = hosts.configure(FIRST_NODE, components.controller_manager(count))
     if surplus:
-        # It may hold connections to webhooks on those nodes, and would lose a request to each.
-        cluster.restart("kube-apiserver")
+        # The API server may hold connections to webhooks on those nodes, and would lose a request to each.
+        cluster.restart_control_plane()
+    elif has_new_flags:
+        cluster.restart("kube-controller-manager")
     for node in wanted:
         cluster.wait_until_ready(node)
 

@@ -159,7 +159,7 @@ class Installation(Release):
         policy = f"--audit-policy-file={components.audit_policy()}"
         command = [*hosts.command_of(FIRST_NODE, "kube-apiserver"), policy]
         if with_writes and on and hosts.configure(FIRST_NODE, command):
-            self.restart("kube-apiserver")
+            cluster.restart_control_plane()
 
     def scale(self, component, replicas):
         self.kubectl("scale", f"deployment/podshed-{component}", f"--replicas={replicas}")
