@@ -159,6 +159,22 @@ def test_a_function_has_the_same_user_rights_variables_and_mounts(runtime, tmp_p
     assert (tmp_path / "out/z").read_text() == "made\n"
 
 
+@only_podman
+@pytest.mark.parametrize("code", [0, 125])
+def test_a_file_comes_back_although_the_container_is_unmounted_under_its_first_copy(runtime, tmp_path, code):
+    engine = f"""#!/bin/sh
+        case "$*" in "cp "*:/edited" -") mkdir {tmp_path}/unmounted 2>/dev/null && exit {code};; esac
+        exec {shutil.which("podman")} "$@"
+    """
+    write(tmp_path, {"bin/podman": engine, "edited": "a\n"})
+    (tmp_path / "bin/podman").chmod(0o755)
+    env = {"PATH": f"{tmp_path / 'bin'}:{os.environ['PATH']}"}
+    done = runtime.call("echo b >>/edited", "-v./edited:/edited", env=env, cwd=tmp_path)
+    assert done.returncode == 0, done.stderr
+    assert (tmp_path / "unmounted").exists()
+    assert (tmp_path / "edited").read_text() == "a\nb\n"
+
+
 # Behind Docker's API, podman says neither why a container didn't start nor that it ran out of memory.
 @only_podman
 def test_a_bad_entrypoint_and_an_oom_kill_have_the_codes_that_they_have_in_a_pod(runtime):

@@ -11,6 +11,14 @@ from podshed.errors import PodshedError
 
 Owner = tuple[int, int]
 _Member = tuple[tarfile.TarInfo, IO[bytes] | None]
+_END_MARKER = bytes(2 * tarfile.BLOCKSIZE)
+
+
+class CutShort(PodshedError):
+    """Docker's API answers before it copies, so `cp` can succeed with a part of an archive."""
+
+    def __init__(self, cause: object) -> None:
+        super().__init__(f"a mount didn't arrive whole: {cause}")
 
 
 def of_file(path: str, data: bytes, mode: int, owner: Owner) -> bytes:
@@ -64,12 +72,15 @@ def _changed(archive: bytes, change: Callable[[tarfile.TarInfo], None]) -> bytes
 def _members(archive: bytes) -> list[_Member]:
     try:
         with tarfile.open(fileobj=io.BytesIO(archive), mode="r:") as source:
-            return [
-                (m, io.BytesIO(archive[m.offset_data : m.offset_data + m.size]) if m.isreg() else None)
-                for m in source
-            ]
+            members, end = source.getmembers(), source.offset
     except tarfile.TarError as error:
-        raise PodshedError(f"a mount didn't arrive whole: {error}") from error
+        raise CutShort(error) from error
+    if not archive.startswith(_END_MARKER, end):  # tarfile takes a cut between two members for the end
+        raise CutShort("its archive has no end")
+    return [
+        (m, io.BytesIO(archive[m.offset_data : m.offset_data + m.size]) if m.isreg() else None)
+        for m in members
+    ]
 
 
 def _packed(members: Iterable[_Member]) -> bytes:

@@ -11,6 +11,7 @@ import os
 import secrets
 import tempfile
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
@@ -18,7 +19,7 @@ import msgspec
 from podshed.errors import PodshedError
 from podshed.functions.broker import podspec
 from podshed.functions.broker.engine import archives, flags
-from podshed.functions.broker.engine.client import Engine
+from podshed.functions.broker.engine.client import Engine, EngineFailed
 from podshed.functions.broker.plan import Plan
 from podshed.functions.broker.scripts import HOME, mount_name
 from podshed.functions.broker.settings import Settings
@@ -115,7 +116,11 @@ class Container:
         if (mount := self._copies[number]).kind == "folder":
             source = f"{self._loader}:{HOME}/{mount_name(number)}"
             return archives.folder_in(await self._engine.output("cp", source, "-"))
-        return archives.file_in(await self._engine.output("cp", f"{self._name}:{mount.target}", "-"))
+        copy = "cp", f"{self._name}:{mount.target}", "-"
+        # podman unmounts a container some time after its end, even under a copy. It does so only once.
+        with suppress(EngineFailed, archives.CutShort):
+            return archives.file_in(await self._engine.output(*copy))
+        return archives.file_in(await self._engine.output(*copy))
 
     async def _start(self, stdin: bytes) -> Result:
         engine = self._engine
