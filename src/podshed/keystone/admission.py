@@ -4,7 +4,7 @@ import msgspec
 from prometheus_client import Counter
 
 from podshed.keystone.finish_with import sidecar_patch
-from podshed.keystone.labels import misplaced, mistakes
+from podshed.keystone.mistakes import misplaced, mistakes
 from podshed.kube.objects import Fields, Json, Metadata, PodSpec
 from podshed.service.admission import AdmissionRequest, Verdict
 

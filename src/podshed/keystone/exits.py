@@ -48,16 +48,15 @@ def first_exit(pod: Pod, after: datetime | None = None) -> KeystoneExit | None:
         return None
     keystones = read_keystones(pod.metadata, pod.spec)
     statuses = {status.name: status for status in _statuses(pod)}
-    containers = {each.name: each for each in (*pod.spec.containers, *pod.spec.init_containers)}
     exits = [
-        KeystoneExit(keystone.container, ended.exit_code, ended.finished_at)
+        KeystoneExit(keystone.name, ended.exit_code, ended.finished_at)
         for keystone in keystones
-        if keystone.container in statuses
-        for ended in _endings(statuses[keystone.container])
+        if keystone.name in statuses
+        for ended in _endings(statuses[keystone.name])
         if ended.finished_at is not None
         and (after is None or ended.finished_at > after)
         and keystone.counts(ended.exit_code, pod.spec.restart_policy)
-        and not was_asked_for(pod, containers[keystone.container], ended, ended.finished_at)
+        and not was_asked_for(pod, keystone.container, ended, ended.finished_at)
         and not _went_with_its_sandbox(pod, ended, ended.finished_at)
         and not _work_was_over(pod, keystones, ended.finished_at)
     ]
@@ -133,7 +132,7 @@ def _work_was_over(pod: Pod, keystones: list[Keystone], moment: datetime) -> boo
         return False
     everything = {container.name for container in pod.spec.containers}
     worker = read_worker(pod.metadata, pod.spec)
-    work = {worker} if worker else everything - {keystone.container for keystone in keystones} or everything
+    work = {worker} if worker else everything - {keystone.name for keystone in keystones} or everything
     over = {
         status.name
         for status in pod.status.container_statuses

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from podshed.errors import printable
 from podshed.keystone.finish_with import CONVERTED, ONE_SHOTS
-from podshed.keystone.labels import excepted, mistakes, names_in, read_worker
+from podshed.keystone.labels import excepted, names_in, read_worker
+from podshed.keystone.mistakes import mistakes
 from podshed.kube.objects import Container, ContainerStatus, Pod
 from podshed.marks.keys import FINISH_WITH_EXCEPT, FINISH_WITH_LABEL
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from podshed.actions.executor.conditions import Conditions, parse_conditions
+from podshed.actions.executor.objects import objects_in
 from podshed.actions.spec import Spec, WaitFor
 from podshed.errors import PodshedError
 from podshed.kube.objects import Json
@@ -66,8 +67,8 @@ def _listed(documents: list[Json]) -> str:
 def _unwrap_lists(documents: list[Any]) -> list[Any]:
     unwrapped: list[Any] = []
     for document in documents:
-        is_list = isinstance(document, dict) and document.get("kind") == "List"
-        unwrapped += document["items"] if is_list and isinstance(document.get("items"), list) else [document]
+        has_items = isinstance(document, dict) and isinstance(document.get("items"), list)
+        unwrapped += objects_in(document) if has_items else [document]
     return unwrapped
 
 
