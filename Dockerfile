@@ -11,7 +11,13 @@ ARG TOOLS_IMAGE=quay.io/argoproj/argocd:v3.1.0
 FROM ${BUSYBOX_IMAGE} AS busybox
 FROM ${TOOLS_IMAGE} AS tools
 
-FROM ${BASE_IMAGE} AS dependencies
+FROM ${BASE_IMAGE} AS base
+# The root file system is read-only, so Python can't compile at start-up, and python:slim comes uncompiled.
+RUN python3 -m compileall -q -f --invalidation-mode unchecked-hash \
+    -x '/(test|tests|idlelib|lib2to3|tkinter|turtledemo|site-packages)/' \
+    "$(python3 -c 'import sysconfig; print(sysconfig.get_path("stdlib"))')"
+
+FROM base AS dependencies
 COPY requirements.txt /opt/podshed/
 RUN python3 -m venv /opt/podshed/venv \
     && /opt/podshed/venv/bin/pip install --no-cache-dir --only-binary :all: -r /opt/podshed/requirements.txt
@@ -23,13 +29,12 @@ RUN cd /opt/podshed && touch README.md \
     && venv/bin/pip uninstall --yes pip setuptools \
     && rm -r README.md src
 
-FROM ${BASE_IMAGE} AS source
+FROM base AS source
 COPY src /opt/podshed/src
-# The root file system is read-only, so Python can't compile at start-up.
 RUN python3 -m compileall -q --invalidation-mode unchecked-hash /opt/podshed/src \
     && chmod -R a+rX /opt/podshed/src
 
-FROM ${BASE_IMAGE} AS runtime
+FROM base AS runtime
 COPY --from=busybox /bin/busybox /usr/local/libexec/podshed/busybox
 COPY --from=dependencies /opt/podshed /opt/podshed
 ENV PATH=/opt/podshed/venv/bin:$PATH PYTHONUNBUFFERED=1

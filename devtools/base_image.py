@@ -21,7 +21,7 @@ def version() -> str:
 
 
 def fill(root: Path) -> None:
-    """Lay out a small Debian with Python and git under root."""
+    """Lay out a small Debian with Python and git under root. Like python:slim, it has no bytecode."""
     say("making the base image")
     for name in ("bin", "sbin", "lib", "lib64"):
         (root / "usr" / name).mkdir(parents=True)
@@ -41,10 +41,6 @@ def fill(root: Path) -> None:
     authorities = sorted(root.glob("usr/share/ca-certificates/mozilla/*.crt"))
     (root / "etc/ssl/certs").mkdir(parents=True, exist_ok=True)
     (root / "etc/ssl/certs/ca-certificates.crt").write_bytes(b"".join(map(Path.read_bytes, authorities)))
-    # Debian compiles the standard library when it installs it.
-    libraries = [f"/{path.relative_to(root)}" for path in root.glob("usr/lib/python3.*")]
-    compile_all = ["-m", "compileall", "-q", "--invalidation-mode=unchecked-hash"]
-    run("chroot", root, "/usr/bin/python3", *compile_all, *libraries)
 
 
 def _with_dependencies(wanted: list[str]) -> list[str]:

@@ -38,6 +38,9 @@ def run(
     Examples:
       podshed action run -f scale.yaml -n shop
     """
+    from podshed.inputs.lean_imports import import_aiohttp
+
+    import_aiohttp()
     if name and uid and account:
         from podshed.actions.executor.in_pod import run_in_pod
 

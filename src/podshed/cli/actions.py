@@ -27,6 +27,10 @@ def command(
     port: ProbePort = 8080,
 ) -> None:
     """Run the ResourceAction controller. The chart starts this."""
+    from podshed.inputs.lean_imports import import_for_a_service
+
+    import_for_a_service()
+
     import msgspec
 
     from podshed.actions.controller.main import run_controller

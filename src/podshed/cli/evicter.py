@@ -42,6 +42,10 @@ def command(
     ] = False,
 ) -> None:
     """Close sessions and evict due pods (run by the chart)."""
+    from podshed.inputs.lean_imports import import_for_a_service
+
+    import_for_a_service()
+
     from podshed.evicter.main import Settings, run_evicter
     from podshed.evicter.stand_down import run_stand_down
     from podshed.history.notify.receivers import read_receivers

@@ -41,6 +41,9 @@ def _connection(
         list[str] | None, typer.Option("--as-group", metavar="GROUP", help="And in this group. Repeatable.")
     ] = None,
 ) -> Connection:
+    from podshed.inputs.lean_imports import import_aiohttp
+
+    import_aiohttp()  # every command with these flags needs it
     return Connection(namespace, context, kubeconfig, as_user, tuple(as_groups or ()))
 
 

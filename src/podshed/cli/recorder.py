@@ -56,6 +56,10 @@ def command(
     port: ProbePort = 8080,
 ) -> None:
     """Serve the webhooks that mark pods, and take audit records (run by the chart)."""
+    from podshed.inputs.lean_imports import import_for_a_service
+
+    import_for_a_service()
+
     from podshed.recorder.main import Settings, run_recorder
     from podshed.service.lifecycle import run_service
     from podshed.sessions.argocd.terminals import ArgoCD

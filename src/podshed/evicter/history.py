@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from datetime import timedelta
+from datetime import datetime, timedelta
 from functools import partial, reduce
 from typing import Any, TypeAlias
 
@@ -45,7 +45,16 @@ _GIVE_UP_AFTER = timedelta(hours=1)
 _UNRECORDED = Counter("podshed_unrecorded_evictions", "Evictions that went on without their pod's record.")
 
 
-@dataclass
+@dataclass(slots=True, eq=False)
+class _Observation:
+    pod: Pod
+    at: datetime
+
+    def __call__(self, record: PodRecord) -> PodRecord:
+        return updates.observe(record, self.pod, self.at)
+
+
+@dataclass(slots=True)
 class _Backlog:
     """Each version of the pod is kept until it is written: a later one may have folded a session away."""
 
@@ -54,6 +63,8 @@ class _Backlog:
     digest: str = ""
     waiters: list[asyncio.Event] = field(default_factory=list)
     error: str = ""
+    untried: _Observation | None = None
+    """The last update, until a write has given its events their ids."""
 
 
 class History:
@@ -113,7 +124,10 @@ class History:
         is_open = backlog is not None or (entry is not None and entry.spec.closed is None)
         known = backlog.digest if backlog and backlog.digest else entry and entry.progress.digest
         if pod and (seen := snapshot_of(pod)).digest != known and (seen.marks.marked or is_open):
-            self._add(key, partial(updates.observe, pod=pod, at=self._clock.now())).digest = seen.digest
+            backlog = self._add(key, observation := _Observation(pod, self._clock.now()))
+            backlog.digest, backlog.untried = seen.digest, observation
+        elif pod and backlog and backlog.untried:
+            backlog.untried.pod = pod  # it says the same, and in a flood two copies of each pod would add up
         elif (pod is None and is_open) or (entry and entry.has_work):
             self._add(key)
 
@@ -147,6 +161,7 @@ class History:
         backlog = self._backlogs.setdefault(key, _Backlog(self._clock.monotonic()))
         if update:
             backlog.updates.append(update)
+            backlog.untried = None
             if len(backlog.updates) > _MAX_UPDATES:
                 del backlog.updates[1]  # the first has given its events their ids
         if not backlog.error:  # or the back-off would be cut short
@@ -158,7 +173,7 @@ class History:
         if not backlog.waiters and (wait := backlog.since + _GATHER_SECONDS - self._clock.monotonic()) > 0:
             return max(wait, 0.01)
         batch, waiters, is_watched = list(backlog.updates), list(backlog.waiters), self._pods.watched(key)
-        draft = None
+        draft = backlog.untried = None
 
         def change(record: PodRecord) -> PodRecord:
             nonlocal draft
@@ -192,7 +207,7 @@ class History:
     async def _look(self, key: PodKey) -> Update:
         now, pod = self._clock.now(), await self._client.find(PODS, key.namespace, key.name, into=Pod)
         if pod and pod.metadata.uid == key.uid:
-            return partial(updates.observe, pod=pod, at=now)
+            return _Observation(pod, now)
         return partial(updates.close, at=self._clock.now())
 
     def _notify(self, key: PodKey, record: PodRecord) -> None:

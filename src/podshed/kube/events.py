@@ -33,8 +33,9 @@ class Events:
     def __init__(self, client: Client, component: str, clock: Clock = SYSTEM_CLOCK) -> None:
         self._client, self._component, self._clock = client, component, clock
         self._backlog: asyncio.Queue[Json] = asyncio.Queue(_BACKLOG)
+        self._has_news = asyncio.Event()
         # Sending one again would only get a 409.
-        self._stored = TTLCache[tuple[str, str], None](_MEMORY_SIZE, _MEMORY_SECONDS, clock.monotonic)
+        self._stored = TTLCache[tuple[str, str], None](_BACKLOG, _MEMORY_SECONDS, clock.monotonic)
         self._occasions = TTLCache[int, list[str]](_MEMORY_SIZE, _MEMORY_SECONDS, clock.monotonic)
 
     def emit(
@@ -76,11 +77,17 @@ class Events:
         }
         with suppress(asyncio.QueueFull):
             self._backlog.put_nowait(event)
+        self._has_news.set()
 
-    async def run(self) -> None:
+    async def run(self, delay: float = 0) -> None:
+        """With a `delay`, the work that an Event describes has that head start."""
         try:
             while True:
-                await self._send(await self._backlog.get())
+                if self._backlog.empty():
+                    self._has_news.clear()
+                    await self._has_news.wait()
+                    await asyncio.sleep(delay)
+                await self._send(self._backlog.get_nowait())
         finally:
             with suppress(TimeoutError):
                 async with asyncio.timeout(1):

@@ -30,6 +30,9 @@ from podshed.sessions.deferred_store import DeferredStore
 from podshed.sessions.last_entries import LAST_ENTRIES
 from podshed.sessions.writer import MarkWriter
 
+# The answer, and the start of the shell, come first.
+_EVENT_DELAY_SECONDS = 0.1
+
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
@@ -100,7 +103,7 @@ async def run_recorder(settings: Settings) -> None:
         await together(
             serve_probes(settings.port, listening.is_set),
             serve_https(),
-            events.run(),
+            events.run(_EVENT_DELAY_SECONDS),
             policy.run(),
             certificates.run(),
             *([terminals.run()] if terminals else []),

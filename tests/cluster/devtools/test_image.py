@@ -18,7 +18,8 @@ def test_the_image_runs_compiled_as_a_plain_user_on_a_read_only_root(cluster, po
     assert config["config"]["Entrypoint"] == ["podshed"]
 
     shell = idle_in(cluster, podshed_image)
-    compiled = "import os, podshed.cli.main as m; print(os.path.exists(m.__cached__))"
+    imports = "import os, wave, yarl, podshed.cli.main as main"
+    compiled = f"{imports}; print(all(os.path.exists(each.__cached__) for each in (wave, yarl, main)))"
     script = f"/usr/local/libexec/podshed/busybox id -u; podshed --version; python3 -c '{compiled}'"
     assert shell(script) == ["65532", "podshed", __version__, "True"]
 

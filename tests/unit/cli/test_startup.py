@@ -9,7 +9,8 @@ SLOW = {"aiohttp", "cryptography", "msgspec", "pydantic", "rich", "structlog"}
 def output_and_imports(*arguments):
     command = [sys.executable, "-X", "importtime", "-c", "from podshed.cli.main import main; main()"]
     done = subprocess.run([*command, *arguments], capture_output=True, text=True, check=True)
-    return done.stdout, {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    modules = (line.rpartition("|")[2].strip() for line in done.stderr.splitlines())
+    return done.stdout, {module.partition(".")[0] for module in modules}
 
 
 def test_help_lists_the_commands_without_importing_what_they_run_on():

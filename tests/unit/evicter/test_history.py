@@ -212,3 +212,24 @@ async def test_through_errors_outages_and_new_leaders_each_session_is_recorded_o
         for kind in ("entered", "left")
     }
     assert set(world.heard) == told
+
+
+async def test_a_version_that_waits_to_be_written_gives_way_to_one_that_says_the_same(world, client, clock):
+    async with world.leader():
+        world.enter("web", "s")
+        await clock.advance(0.1)
+        newest = client.put("pods", "web", status={"phase": "Running"})["metadata"]["resourceVersion"]
+        await clock.advance(5)
+    assert (world.records["web"]["progress"]["version"], len(world.heard)) == (newest, 1)
+
+
+async def test_a_version_that_receivers_have_heard_of_stays_so_nothing_is_told_twice(world, client, clock):
+    client.fail("create", refusal(500), times=8)
+    async with world.leader():
+        client.put("pods", "web", metadata={"labels": {"podshed.dev/taint": "evict"}})
+        await clock.until(lambda: world.heard)
+        assert not world.records
+        client.put("pods", "web", status={"phase": "Running"})
+        await clock.advance(300)
+    assert [each["type"] for each in world.records["web"]["spec"]["events"]] == ["tainted"]
+    assert len(world.heard) == 1

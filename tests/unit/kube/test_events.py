@@ -79,3 +79,18 @@ async def test_a_flood_of_occasions_ends_in_one_event_that_says_so_until_the_nex
             events.emit("shop", POD, "Why", "words", occasion=f"{minute} {number}")
         await clock.advance(61)
     assert messages(client) == (["words"] * 8 + ["more of these follow, in podshed's log alone: words"]) * 2
+
+
+async def test_a_delay_is_spent_once_for_a_run_of_events_and_loses_none_at_shutdown(client, clock):
+    events = Events(client, "test", clock)
+    async with in_background([events.run(delay=5)]):
+        await clock.advance(60)
+        for words in ("first", "second"):
+            events.emit("shop", POD, "Why", words)
+        await clock.advance(4)
+        assert messages(client) == []
+        await clock.advance(2)
+        assert messages(client) == ["first", "second"]
+        events.emit("shop", POD, "Why", "last")
+        await clock.advance(1)
+    assert messages(client) == ["first", "second", "last"]

@@ -46,8 +46,9 @@ def _serve(
 ) -> None:
     with listener:  # if this thread dies, callers must not wait for it
         if expects_calls:
-            importlib.import_module("podshed.functions.broker.pod_broker")
+            _import_the_broker()
         while stopped not in select.select([listener, stopped], [], [])[0]:
+            _import_the_broker()
             import asyncio
 
             try:
@@ -57,6 +58,13 @@ def _serve(
                     caller.sendall(wire.encode({"error": f"can't run functions: {error}"}))
             else:
                 return
+
+
+def _import_the_broker() -> None:
+    from podshed.inputs.lean_imports import import_aiohttp
+
+    import_aiohttp()
+    importlib.import_module("podshed.functions.broker.pod_broker")
 
 
 async def _serve_until_stopped(

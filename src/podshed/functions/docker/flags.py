@@ -1,7 +1,5 @@
 """Reads a `docker run` command line. A flag that podshed can't honour is refused, never ignored."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Sequence
 from typing import NamedTuple

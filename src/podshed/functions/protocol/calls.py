@@ -1,7 +1,5 @@
 """What a caller asks of a broker, and what it gets back."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 from podshed.errors import PodshedError
