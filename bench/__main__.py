@@ -17,6 +17,7 @@ from devtools.shell import run, say
 # The one that leaves 10,000 pods to be removed comes last.
 NAMES = [
     "startup",
+    "plugin",
     "execs",
     "witness",
     "audit",
@@ -25,6 +26,7 @@ NAMES = [
     "functions",
     "render",
     "actions",
+    "soak",
     "history",
     "scale",
 ]

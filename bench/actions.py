@@ -29,7 +29,8 @@ def measure(scale: float) -> Iterator[Row]:
     result = f"median {percentile(reactions, 50) * 1000:.0f} ms, slowest {slowest * 1000:.0f} ms"
     yield Row("An executor reacts to its condition", result, "within 1 s", slowest < 1)
     yield Row(
-        "A ResourceAction that awaits nothing, until it has finished", f"{percentile(wholes, 50):.1f} s"
+        "A ResourceAction that awaits nothing, until it has finished",
+        "{:.1f} s ({:.1f} to {:.1f})".format(*(percentile(wholes, rank) for rank in (50, 25, 75))),
     )
 
 

@@ -1,17 +1,15 @@
 """What recording adds to an exec, and whether it keeps up with a burst."""
 
-import statistics
-import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from itertools import cycle, islice
+from itertools import cycle
 
+from bench.pairs import alternate, ratio
 from bench.report import Row
 from tests.cluster.harness import Cluster, build, sessions
 from tests.cluster.harness.installation import changing
 from tests.cluster.harness.namespace import own_namespace
 
-BLOCK = 10
 EXECS_PER_POD = 4
 
 
@@ -22,35 +20,35 @@ def measure(scale: float) -> Iterator[Row]:
         values = {"namespaces": [watched.namespace], "strict": True}
         installation.upgrade(values | {"witness": {"enabled": False}})
         pair = watched, unwatched
+        count = max(2, round(100 * scale))
         yield _overhead(
-            "`kubectl exec` of `true`, with podshed against without", pair, 1, max(1, round(16 * scale))
+            "The first `kubectl exec` into a pod, with podshed against without",
+            pair,
+            count // 3 + 1,
+            count // 3 + 1,
         )
-        blocks = max(1, round(4 * scale))
-        yield _overhead("The same, for the first exec into each pod", pair, blocks * BLOCK, blocks)
+        yield _overhead("The same, again and again into one pod", pair, 1, count)
         installation.upgrade(values | {"settle": "35s"})
-        yield _overhead("The same into one pod, with witnesses", pair, 1, max(1, round(16 * scale)))
+        yield _overhead("The same, with witnesses", pair, 1, count)
         yield _burst(watched, pod_count=max(2, round(50 * scale)))
 
 
-def _overhead(what: str, pair: tuple[Cluster, Cluster], pod_count: int, blocks: int) -> Row:
+def _overhead(what: str, pair: tuple[Cluster, Cluster], pod_count: int, count: int) -> Row:
     app = f"target-{pod_count}"
     for cluster in pair:
         cluster.apply(*(build.pod(f"{app}-{n}", build.labelled({"app": app})) for n in range(pod_count)))
-    targets = {cluster: cycle(cluster.ready_pods(app, pod_count)) for cluster in pair}
-    seconds: dict[Cluster, list[float]] = {cluster: [] for cluster in pair}
-    for _ in range(blocks):
-        for cluster, samples in seconds.items():
-            for pod in islice(targets[cluster], BLOCK):
-                started = time.perf_counter()
-                cluster.exec(pod, "true")
-                samples.append(time.perf_counter() - started)
+
+    def entering(cluster: Cluster) -> Callable[[], object]:
+        pods = cycle(cluster.ready_pods(app, pod_count))
+        return lambda: cluster.exec(next(pods), "true")
+
+    pairs = alternate(entering(pair[0]), entering(pair[1]), count, pause=0.1)
     watched, unwatched = (cluster.list("pods", f"app={app}") for cluster in pair)
     assert all(map(sessions, watched))
     assert not any(map(sessions, unwatched))
     for cluster in pair:
         cluster.kubectl("delete", "pods", f"--selector=app={app}")
-    on, off = (statistics.median(samples) * 1000 for samples in seconds.values())
-    return Row(what, f"median {on / off:.2f} x ({on:.0f} ms, {off:.0f} ms)", "at most 1.2 x", on / off <= 1.2)
+    return ratio(what, pairs, 1.1)
 
 
 def _burst(cluster: Cluster, pod_count: int) -> Row:

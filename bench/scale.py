@@ -15,10 +15,11 @@ from devtools.processes import Process
 from podshed.kube.client import Client
 from podshed.kube.config import load_config
 from podshed.kube.resources import PODS
-from tests.cluster.harness import Installation, audit_log, build, wait_until
+from tests.cluster.harness import Cluster, Installation, audit_log, build, wait_until
 from tests.cluster.harness.installation import changing
 from tests.cluster.harness.namespace import own_namespace
 from tests.cluster.harness.node import process_of
+from tests.cluster.history.receivers import receiving
 
 EVICTER = "system:serviceaccount:podshed:podshed-evicter"
 TAINT = {"metadata": {"labels": {"podshed.dev/taint": "evict"}}}
@@ -37,7 +38,12 @@ def measure(scale: float) -> Iterator[Row]:
     # At under 2 millicores, idle CPU varies by a third between spans of 20 s, so the span is longer.
     count, idle = max(10, round(10_000 * scale)), max(2, 60 * scale)
     tenth = count // 10
-    with changing() as installation, own_namespace("bench") as cluster:
+    with (
+        changing() as installation,
+        own_namespace("bench") as cluster,
+        receiving(installation, "siem") as siem,
+    ):
+        installation.upgrade({"notify": [{"secretName": "siem", "format": "cloudevents"}]})
 
         def create(client: Client, name: str) -> Awaitable[object]:
             pod = build.pod(name, build.unscheduled())
@@ -59,16 +65,23 @@ def measure(scale: float) -> Iterator[Row]:
         few = _fresh_evicter(installation, tainted=tenth, idle=0)
         for_each(range(tenth, count), taint)
         _wait_until_reconciled(installation, count)
+        wait_until(lambda: len(siem.accepted) >= count, "every taint to be notified", timeout=900)
+        wait_until(lambda: not _unsent(cluster), "every delivery to be noted", timeout=900, interval=20)
         busy_peak = process_of(installation.leader()).peak_megabytes()
         many = _fresh_evicter(installation, tainted=count, idle=idle)
 
     label = f"evicter with {count:,} tainted pods"
     peak = max(busy_peak, many.peak_megabytes)
     both = f"{busy_peak:.0f} MB as they arrive, {many.peak_megabytes:.0f} MB after a restart"
-    yield Row(f"{label}: peak memory", both, "under 120 MB", peak < 120)
+    yield Row(f"{label}: peak memory", both, "under 90 MB", peak < 90)
     yield _ratio(f"{label}: start-up against {tenth:,}", many.start_seconds, few.start_seconds, "s", 12)
     writes = f"{many.idle_writes} in {idle:.0f} s, at {many.idle_millicores:.1f} millicores"
     yield Row(f"{label}: writes while nothing changes", writes, "none", many.idle_writes == 0)
+
+
+def _unsent(cluster: Cluster) -> str:
+    listed = cluster.kubectl("get", "podrecords", "--output=jsonpath={.items[*].progress.unsent[*].key}")
+    return str(listed.stdout)
 
 
 def _ratio(measure: str, value: float, base: float, unit: str, limit: float) -> Row:

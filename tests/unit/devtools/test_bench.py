@@ -6,6 +6,7 @@ import re
 import pytest
 
 from bench import __main__ as runner
+from bench.pairs import ratio
 from bench.report import Row, percentile
 from devtools import locks
 from devtools.layout import CHECKOUT
@@ -48,3 +49,12 @@ def test_the_manual_gives_the_method_of_just_the_benchmarks_that_exist():
 def test_a_percentile_is_a_measured_value_by_nearest_rank():
     samples = range(20, 0, -1)
     assert [percentile(samples, rank) for rank in (50, 95, 96, 100)] == [10, 19, 20, 20]
+
+
+def test_a_ratio_comes_from_each_pair_so_a_drifting_machine_does_not_move_it():
+    pairs = [
+        (0.1 * slow * factor, 0.1 * slow)
+        for slow, factor in [(1, 1.1), (1, 1.3), (9, 1.2), (2, 1.2), (2, 1.0)]
+    ]
+    row = ratio("exec", pairs, 1.1)
+    assert (row.result, row.met) == ("1.20 x (1.10 to 1.20; 5 pairs), 200 ms against 200 ms", False)
