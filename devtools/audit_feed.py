@@ -50,7 +50,7 @@ def switch(on: bool) -> None:
 
 
 def _install_files() -> dict[str, str]:
-    """Do what docs/sessions.md tells an operator to, in another folder. Returns the API server's flags."""
+    """Do what the manual tells an operator to, in another folder. Returns the API server's flags."""
     shutil.copy(SHIPPED / "policy.yaml", AUDIT)
     kubeconfig = (SHIPPED / "webhook.kubeconfig").read_text()
     (AUDIT / "webhook.kubeconfig").write_text(kubeconfig.replace("RECORDER_IP", RECORDER_IP))

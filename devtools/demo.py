@@ -47,12 +47,13 @@ def sessions() -> None:
     show_when("kubectl get pod other", "1/1 +Running")
     with shell_in("other"):
         _visit(pod)
-        tell("podshed has Kubernetes replace the pod, and the change goes with it. The other pod stays.")
+        tell("podshed has Kubernetes replace the pod, and the change goes with it.")
         show(f"kubectl podshed release {pod}")
         clean = _replacement_of(pod, PODS)
         show_when(f"curl -s {_address_of(clean)}", "As it is in Git")
+        tell("The other pod stays, because somebody is still inside.")
         show("kubectl podshed status other", expect="State: +active")
-    tell("The pod has gone, and its history stays.")
+    tell("The web app's old pod has gone, and its history stays.")
     show_when(f"kubectl podshed history {pod}", r"(?s)Fate: +evicted.*exec sh.*held.*/www/index.html")
 
 

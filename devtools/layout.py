@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 CHECKOUT = Path(__file__).resolve().parent.parent
+CHART_SOURCE = CHECKOUT / "charts" / "podshed"
 VENV_BIN = CHECKOUT / ".venv" / "bin"
 
 # Outside the checkout, so that every clone shares the downloads and finds the running cluster.

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from devtools import audit_feed, hosts, milestones, objects
 from devtools.api import Object
-from devtools.layout import ARGOCD_NAMESPACE, CHECKOUT, NAMESPACE, REGISTRY, RELEASE, STATE
+from devtools.layout import ARGOCD_NAMESPACE, CHART_SOURCE, CHECKOUT, NAMESPACE, REGISTRY, RELEASE, STATE
 from devtools.shell import DevError, run, say
 from devtools.waits import PATIENCE, wait_for
 
@@ -24,7 +24,7 @@ def ship(image: str) -> None:
     """Take the working tree's chart and this image as what is installed, and what tests go back to."""
     draft = STATE / "release.draft"
     shutil.rmtree(draft, ignore_errors=True)
-    shutil.copytree(CHECKOUT / "charts" / "podshed", draft / "chart")
+    shutil.copytree(CHART_SOURCE, draft / "chart")
     shutil.copy(CHECKOUT / "devtools" / "values.yaml", draft)
     repository, tag = image.rsplit(":", 1)
     images = {

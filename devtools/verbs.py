@@ -122,6 +122,20 @@ def play_demo(part: str) -> None:
     print(f"\nThe cluster is still running; ./dev down removes it. ./dev demo PART also shows: {others}.")
 
 
+def docs(*, with_picture: bool) -> None:
+    from devtools.manual import pages, picture  # they import all of podshed, which no other verb needs
+
+    if with_picture:
+        up(for_tests=False)
+        with locks.installation().hold(exclusive=False):
+            pages.PICTURE.write_text(picture.of_a_new_run())
+    else:
+        _become_root()
+        folders = tools.install(os.environ.get("DEV_KUBERNETES") or tools.DEFAULT_KUBERNETES)
+        os.environ["PATH"] = os.pathsep.join([str(VENV_BIN), *map(str, folders), os.environ["PATH"]])
+    pages.write()
+
+
 def bench(arguments: list[str]) -> NoReturn:
     if not {"-h", "--help"} & set(arguments):
         up()
@@ -193,6 +207,8 @@ def _parser() -> argparse.ArgumentParser:
     start.add_argument("--nodes", type=int, choices=sizes, default=1, metavar="N", help="default: 1")
     verbs.add_parser("run", help="run a command on the cluster's network, as its admin")
     verbs.add_parser("bench", help="measure the figures in docs/performance.md")
+    write = verbs.add_parser("docs", help="write the pages of the reference that are made from the source")
+    write.add_argument("--picture", action="store_true", help="also run the demo, for the README's picture")
     boot = verbs.add_parser(
         "vm", help="run a command, or a shell, in a stock Debian with a copy of this tree"
     )
@@ -230,6 +246,8 @@ def main() -> None:
                 )
             case "check":
                 check()
+            case "docs":
+                docs(with_picture=options.picture)
             case "fetch":
                 fetch()
             case "vm":

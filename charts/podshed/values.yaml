@@ -1,7 +1,7 @@
 image:
   # Where you pushed the image that the Dockerfile builds. Required.
   repository: ""
-  # Empty: the chart's appVersion.
+  # If empty, it is the chart's version.
   tag: ""
   # sha256:..., which wins over the tag.
   digest: ""
@@ -9,7 +9,7 @@ image:
   # Names of Secrets in the release's namespace.
   pullSecrets: []
 
-# Reloaded without a restart. See docs/eviction.md.
+# Reloaded without a restart. See docs/reference/eviction.md.
 policy:
   # What a session does to its pod: mark, evict or ignore.
   action: mark
@@ -19,17 +19,17 @@ policy:
   maxSession: 8h
   # The longest hold, from when the pod's first hold was seen.
   maxHold: 72h
-  # Pods that are marked but not evicted. Add safe-to-evict to honour the cluster autoscaler's annotation.
+  # Kinds of pod that are marked but not evicted. There is also safe-to-evict.
   keep: [bare, job, stateful, custom, do-not-disrupt]
   # Delete a pod that a disruption budget has blocked this long. Setting one grants the right to delete pods.
   forceAfter: null
+  # The same, for keystones.
   keystoneForceAfter: null
+  # For the whole cluster, evenly spaced. Replacements that start first have the same limit.
   evictionsPerMinute: 60
   # Report what would be evicted, and evict nothing.
   dryRun: false
-  # A rule can match namespaces, namespaceLabels, podLabels, users, groups, kinds and commands.
-  # The first match wins. What a rule leaves out comes from above. It may also set allowOutage and
-  # standbyReplicas, for workloads that can never spare a pod, and witness: false.
+  # The first match wins, and what it leaves out comes from above. Your list replaces this one.
   rules:
     - name: velero-hooks
       match:
@@ -40,7 +40,7 @@ policy:
 settle: 35s
 
 # A small ephemeral container in each pod that is entered. It sees the session end, tells the person what will
-# happen, and lists what changed. Recommended, but it takes a right of its own. See docs/witness.md.
+# happen, and lists what changed. Recommended, but it takes a right of its own. See docs/reference/witness.md.
 witness:
   enabled: false
   # One line on each terminal.
@@ -48,7 +48,7 @@ witness:
   # A static busybox, 1.35 or later, that every node can pull without a login. Empty: Docker Hub's.
   image: ""
 
-# A PodRecord for each marked pod, which outlives it. See docs/history.md.
+# A PodRecord for each marked pod, which outlives it. See docs/reference/history.md.
 history:
   enabled: true
   # From when the pod has gone, or was cleared.
@@ -57,10 +57,10 @@ history:
   maxRecords: 10000
 
 # Where to send word of what happens. Each Secret is yours, in the release's namespace, and has the key url.
-# See docs/notifications.md.
-#   - {secretName: security-channel, format: slack, events: [entered, evicted], namespaces: ["prod-*"]}
-#   - {secretName: siem, format: cloudevents, cluster: prod-eu}
+# See docs/reference/history.md.
 notify: []
+#  - {secretName: security-channel, format: slack, events: [entered, evicted], namespaces: ["prod-*"]}
+#  - {secretName: siem, format: cloudevents, cluster: prod-eu}
 
 # Refuse an exec that can't be recorded, except in kube-system and the release's namespace.
 strict: false
@@ -73,7 +73,7 @@ namespaces: []
 injectedKeys: []
 
 # Put the recorder on its node's network, for an API server that can't reach pod addresses, as on EKS with an
-# overlay CNI. Each replica then needs a node of its own. See docs/clusters.md.
+# overlay CNI. Each replica then needs a node of its own. See docs/reference/clusters.md.
 hostNetwork: false
 
 recorder:
@@ -81,13 +81,14 @@ recorder:
   # For the webhooks and audit records, and for probes and metrics. With hostNetwork, they are the node's.
   port: 8443
   metricsPort: 8080
+  # There is no CPU limit, because an exec waits for the recorder.
   resources:
     requests: {cpu: 50m, memory: 96Mi}
     limits: {memory: 512Mi}
   # A fixed address for its Service, for an API server that sends audit records and has no cluster DNS.
   clusterIP: ""
   # The secret that a webhook call must carry: 20 to 59 of a-z and 0-9. Empty: helm install makes one up,
-  # but helm template, and so Argo CD, leaves the webhooks open. See docs/security.md.
+  # but helm template, and so Argo CD, leaves the webhooks open. See docs/reference/security.md.
   webhookKey: ""
   # PEM. A webhook call must then come with a client certificate that this CA has signed.
   clientCA: ""
@@ -101,10 +102,10 @@ evicter:
   verifyKubelets: false
 
 audit:
-  # A Secret of yours, each key of which is a bearer token that may send audit records. See docs/sessions.md.
+  # A Secret of yours, each key of which is a bearer token that may send audit records. See docs/reference/audit-feed.md.
   secretName: ""
 
-# Name the person behind Argo CD's web terminal. See docs/sessions.md.
+# Name the person behind Argo CD's web terminal. See docs/reference/argocd.md.
 argocd:
   enabled: false
   namespace: argocd
@@ -115,7 +116,7 @@ argocd:
   hubSecretName: ""
 
 actions:
-  # Install the ResourceAction CRD and its controller. See docs/actions.md.
+  # Install the ResourceAction CRD and its controller. See docs/reference/actions.md.
   enabled: false
   replicas: 2
   resources:
@@ -134,7 +135,7 @@ actions:
     injectedKeys: []
 
 functions:
-  # Create the namespace where function pods run. See docs/functions.md.
+  # Create the namespace where function pods run. See docs/reference/functions.md.
   enabled: false
   namespace: podshed-functions
   # baseline, only if a broker allows functions to run as root.
@@ -163,14 +164,15 @@ monitoring:
   alerts: false
   # Globs of the namespaces in which any session raises the alert PodshedPodEntered. A metric then names them.
   enteredNamespaces: []
-  # A ConfigMap for Grafana's sidecar to find.
+  # A ConfigMap with the label grafana_dashboard, for Grafana's sidecar to find.
   dashboard: false
   # For the operator's selectors, and the sidecar's.
   labels: {}
 
-# For all of podshed's own pods.
+# This and the rest are for all of podshed's own pods.
 priorityClassName: ""
 nodeSelector: {}
+# Unless these say otherwise, the pods leave a lost node after 10 s.
 tolerations: []
 affinity: {}
 podLabels: {}

@@ -1,4 +1,4 @@
-# Adds podshed to Argo CD's repo-server. See docs/argocd.md.
+# Adds podshed to Argo CD's repo-server. See docs/tasks/argocd.md.
 apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component
 resources:

@@ -1,4 +1,4 @@
-# Adds podshed to the repo-server of the argo-cd Helm chart. See docs/argocd.md.
+# Adds podshed to the repo-server of the argo-cd Helm chart. See docs/tasks/argocd.md.
 # Helm replaces lists. If you already set extraContainers, volumes or extraObjects, merge them by hand.
 podshed:
   # The Dockerfile's `argocd` target, in your registry.

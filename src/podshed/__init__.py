@@ -1,3 +1,3 @@
-"""A pod is good for one use. The README says what is public."""
+"""A pod is good for one use. docs/reference/README.md says what is public."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"

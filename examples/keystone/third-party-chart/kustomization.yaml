@@ -1,4 +1,4 @@
-# Puts podshed's labels on the pods of a chart that has no value for them. See docs/keystones.md.
+# Puts podshed's labels on the pods of a chart that has no value for them. See docs/reference/keystones.md.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 patches:

@@ -193,7 +193,9 @@ class _Term(Collector):
             for pod in self._pods.all()
             for key in (keys.SESSION_LABEL, keys.TAINT_LABEL)
         )
-        marked = GaugeMetricFamily("podshed_marked_pods", "Marked pods.", labels=["mark"])
+        marked = GaugeMetricFamily(
+            "podshed_marked_pods", "Marked pods: active, completed, or taint- and the taint.", labels=["mark"]
+        )
         for value in ("active", "completed"):
             marked.add_metric([value], counts[keys.SESSION_LABEL, value])
         for value in keys.TAINTS:

@@ -13,9 +13,7 @@ from podshed.kube.client import ApiError, KubeError
 
 _SHORTEST_SECONDS, _LONGEST_SECONDS = 2, 60
 
-_PRUNED = Counter(
-    "podshed_records_pruned", "PodRecords deleted, by the limit that they were past.", ["limit"]
-)
+_PRUNED = Counter("podshed_records_pruned", "PodRecords deleted for their age or count.", ["limit"])
 _PRUNED.labels("age")
 _PRUNED.labels("count")
 

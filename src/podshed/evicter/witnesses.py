@@ -30,7 +30,7 @@ _AFTER_ERROR, _AFTER_REFUSAL = timedelta(seconds=5), timedelta(seconds=30)
 # With nobody inside and less time left, a witness would not get to report.
 _TOO_LATE = timedelta(seconds=5)
 
-_TRIES = Counter("podshed_witnesses", "Tries at adding a witness to a pod.", ["result"])
+_TRIES = Counter("podshed_witnesses", "Tries at adding a witness: added or failed.", ["result"])
 _TRIES.labels("added")
 _TRIES.labels("failed")
 

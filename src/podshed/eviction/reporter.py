@@ -15,7 +15,11 @@ from podshed.kube.objects import Metadata
 from podshed.kube.pod_log import log_about
 from podshed.kube.resources import PODS
 
-_EVICTIONS = Counter("podshed_evictions", "Pods evicted, or deleted by forceAfter.", ["source", "forced"])
+_EVICTIONS = Counter(
+    "podshed_evictions",
+    "Pods evicted for a session, taint or keystone, or deleted by forceAfter.",
+    ["source", "forced"],
+)
 _BLOCKED = Gauge(
     "podshed_blocked_pods", "Pods that podshed would evict, by what stops it.", ["source", "cause"]
 )
@@ -47,8 +51,11 @@ class Reporter:
         for _, cause, since in list(self._counted.values()):
             if since < earliest.get(cause, now):
                 earliest[cause] = since
-        words = "How long ago the longest-waiting pod first fell due, by what stops it now."
-        metric = GaugeMetricFamily("podshed_overdue_seconds", words, labels=["cause"])
+        metric = GaugeMetricFamily(
+            "podshed_overdue_seconds",
+            "How long ago the longest-waiting pod first fell due, by what stops it now.",
+            labels=["cause"],
+        )
         for cause, since in earliest.items():
             metric.add_metric([cause], (now - since).total_seconds())
         return metric

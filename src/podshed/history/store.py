@@ -17,7 +17,7 @@ T = TypeVar("T")
 
 _TRIES = 8
 
-_WRITES = Counter("podshed_record_writes", "Tries at bringing a PodRecord up to date.", ["result"])
+_WRITES = Counter("podshed_record_writes", "Tries at updating a PodRecord: ok or failed.", ["result"])
 _WRITES.labels("ok")
 _WRITES.labels("failed")
 

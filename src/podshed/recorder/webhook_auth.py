@@ -14,7 +14,9 @@ from prometheus_client import Counter
 from podshed.installation import WEBHOOK_KEY, webhook_key
 
 _REFUSED = Counter(
-    "podshed_webhook_callers_refused", "Webhook calls that weren't the API server's.", ["lacking"]
+    "podshed_webhook_callers_refused",
+    "Webhook calls that lacked the API server's key or certificate.",
+    ["lacking"],
 )
 _NO_KEY, _NO_CERTIFICATE = _REFUSED.labels("key"), _REFUSED.labels("certificate")
 

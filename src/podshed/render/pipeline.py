@@ -27,8 +27,10 @@ class Helm(Settings, frozen=True):
     namespace: Annotated[str, _says("Default: the Application's namespace, else `default`.")] = ""
     values: Annotated[list[str], _says("Values files. Later ones win.")] = []
     values_inline: Annotated[dict[str, Any], _says("Values that win over the files.")] = {}
-    include_crds: bool = field(default=True, name="includeCRDs")
-    skip_tests: bool = False
+    include_crds: Annotated[bool, _says("Whether crds/ is printed.")] = field(
+        default=True, name="includeCRDs"
+    )
+    skip_tests: Annotated[bool, _says("Whether test hooks are left out.")] = False
 
     @property
     def is_remote(self) -> bool:
@@ -87,14 +89,16 @@ class Function(Settings, frozen=True):
     """Passes the resources through a KRM function."""
 
     image: str = ""
-    exec: Annotated[str, _says("In place of `image`: the name of a program that the operator lists.")] = ""
+    exec: Annotated[
+        str, _says("In place of `image`: an allowed program. It takes no env, mounts or network.")
+    ] = ""
     config: Annotated[str, _says("A file that holds the functionConfig.")] = ""
     config_map: Annotated[dict[str, str], _says("The functionConfig, as a ConfigMap's data.")] | UnsetType = (
         UNSET
     )
     env: Annotated[list[str] | dict[str, str], _says("NAME=VALUE, a secret's bare NAME, or a map.")] = []
     mounts: list[Mount] = []
-    network: bool = False
+    network: Annotated[bool, _says("Whether it asks for the network.")] = False
     selectors: Annotated[list[Selector], _says("The function gets only what matches one of these.")] = []
     exclude: Annotated[list[Selector], _says("It doesn't get what matches one of these.")] = []
 
@@ -125,7 +129,12 @@ class Step(Settings, frozen=True):
     kustomize: Kustomize | UnsetType = UNSET
     kpt: Kpt | UnsetType = UNSET
     function: Function | UnsetType = UNSET
-    resources: Annotated[list[str], _says("Adds these files, or folders of files.")] | UnsetType = UNSET
+    resources: (
+        Annotated[
+            list[str], _says("Adds these files, or the unhidden YAML and JSON files below these folders.")
+        ]
+        | UnsetType
+    ) = UNSET
 
     def __post_init__(self) -> None:
         given = [name for name in self.__struct_fields__ if getattr(self, name) is not UNSET]

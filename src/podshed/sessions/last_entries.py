@@ -25,8 +25,11 @@ class LastEntries(Collector):
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
         # Prometheus gives `namespace` to the target.
-        words = "When this process last recorded a session in a namespace, if within the hour."
-        metric = GaugeMetricFamily("podshed_last_entry_timestamp_seconds", words, labels=["pod_namespace"])
+        metric = GaugeMetricFamily(
+            "podshed_last_entry_timestamp_seconds",
+            "When this process last recorded a session in one of enteredNamespaces, if within the hour.",
+            labels=["pod_namespace"],
+        )
         for namespace, at in list(self._times.items()):
             metric.add_metric([namespace], at)
         yield metric

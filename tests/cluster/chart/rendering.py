@@ -4,10 +4,10 @@ import json
 
 import yaml
 
-from devtools.layout import CHECKOUT
+from devtools.layout import CHART_SOURCE
 from tests.cluster.harness import run
 
-CHART = CHECKOUT / "charts" / "podshed"
+CHART = CHART_SOURCE
 
 
 def template(values=None, *flags, chart=CHART, **options):

@@ -357,6 +357,6 @@ def test_every_alert_reads_a_metric_that_is_served_and_is_in_the_manual(full, po
     pages = [podshed.kubectl("get", "--raw", proxy.format(pod["metadata"]["name"])) for pod in pods]
     served = {name for page in pages for name in re.findall(r"# TYPE (\w+)", page.stdout)}
     assert {name for rule in rules for name in re.findall(r"podshed_\w+", rule["expr"])} <= served
-    manual = (CHART.parents[1] / "docs" / "operations.md").read_text()
+    manual = (CHART.parents[1] / "docs/reference/metrics.md").read_text()
     assert [rule["alert"] for rule in rules if rule["alert"] not in manual] == []
     assert [name for name in served if name.startswith("podshed_") and name not in manual] == []

@@ -6,6 +6,7 @@ import pytest
 
 from devtools import demo
 from devtools.layout import CHECKOUT
+from devtools.manual import picture
 from tests.cluster.harness import run
 
 LAST_WORDS = {
@@ -22,4 +23,7 @@ LAST_WORDS = {
 def test_the_demo_plays_to_its_end(part, podshed):
     # Not through ./dev, which would upgrade the release under the other tests.
     play = f"from devtools import demo; demo.play({part!r})"
-    assert LAST_WORDS[part] in run(sys.executable, "-c", play, cwd=CHECKOUT, timeout=400).stdout
+    output = run(sys.executable, "-c", play, cwd=CHECKOUT, timeout=400).stdout
+    assert LAST_WORDS[part] in output
+    if part == "sessions":
+        assert "/www/index.html" in picture.draw(output)

@@ -2,16 +2,14 @@
 
 import json
 import re
-import shutil
-import sys
 import zipfile
 
 import pytest
 
-from devtools import image
 from devtools.layout import CHECKOUT
 from tests.cluster.functions.rig import PODMAN_CONFIG
-from tests.cluster.harness import BUSYBOX, build, run
+from tests.cluster.harness import BUSYBOX, build, name_of, run, wait_until
+from tests.cluster.packaging.environments import install
 
 PIPELINE = """\
 apiVersion: podshed.dev/v1alpha1
@@ -31,25 +29,6 @@ spec:
 """
 
 
-@pytest.fixture(scope="module")
-def source(tmp_path_factory):
-    """The working tree, as a git repository of its own."""
-    folder = tmp_path_factory.mktemp("source") / "podshed"
-    shutil.copytree(CHECKOUT, folder, ignore=shutil.ignore_patterns(".*", "__pycache__"))
-    git = ["git", "-C", folder, "-c", "user.name=test", "-c", "user.email=test@example.com"]
-    for arguments in (["init"], ["add", "."], ["commit", "--no-gpg-sign", "--message=Snapshot"]):
-        run(*git, *arguments)
-    return folder
-
-
-@pytest.fixture(scope="module")
-def wheel(source, tmp_path_factory):
-    """Built from the source distribution, so that is tried too."""
-    folder = tmp_path_factory.mktemp("dist")
-    run(sys.executable, "-m", "build", "--no-isolation", "--outdir", folder, source)
-    return next(folder.glob("*.whl"))
-
-
 def test_the_wheel_holds_the_whole_package_and_nothing_else(wheel, source):
     shipped = {name for name in zipfile.ZipFile(wheel).namelist() if ".dist-info/" not in name}
     files = (path for path in (source / "src").rglob("*") if path.is_file())
@@ -59,25 +38,24 @@ def test_the_wheel_holds_the_whole_package_and_nothing_else(wheel, source):
 @pytest.mark.parametrize("origin", ["wheel", "git"])
 def test_each_command_works_outside_the_checkout(origin, wheel, source, cluster, podshed, tmp_path):
     environment, work = tmp_path / "venv", tmp_path / "work"
-    run("/usr/bin/python3", "-m", "venv", "--without-pip", environment)
-    pip = [sys.executable, "-m", "pip", "--python", environment, "install", "--no-index", "--no-compile"]
-    run(*pip, "--find-links", image.download_wheels(), wheel if origin == "wheel" else f"git+file://{source}")
+    path = install(wheel if origin == "wheel" else f"git+file://{source}", environment)
     assert not (environment / "bin/docker").exists()
 
     work.mkdir()
     for name, text in {"podshed.yaml": PIPELINE, "settings.yaml": SETTINGS, "action.yaml": ACTION}.items():
         (work / name).write_text(text)
-    variables = {
-        "PATH": f"{environment}/bin:{shutil.which('kubectl').rpartition('/')[0]}:/usr/bin:/bin",
-        "KUBECONFIG": cluster.kubeconfig(),
-    }
+    variables = {"PATH": path, "KUBECONFIG": cluster.kubeconfig()}
 
     def installed(command, stdin=""):
         return run("sh", "-c", command, stdin=stdin, env=variables, cwd=work).stdout
 
-    taint = build.labelled({"podshed.dev/taint": "mark"})
-    cluster.apply(build.pod("suspect", build.unscheduled(), taint))
-    assert "suspect" in installed("kubectl podshed status")
+    [pod] = cluster.start(build.deployment("web"))
+    name = name_of(pod)
+    installed(f"kubectl podshed hold {name} --for 1h --reason test && kubectl exec {name} -- touch /patched")
+    assert "exec touch" in installed("kubectl podshed status")
+    installed(f"kubectl podshed release {name}")
+    cluster.wait_evicted(pod)
+    wait_until(lambda: "evicted" in installed("kubectl podshed history"))
     assert installed(f"podshed fn run -- docker run --rm -i {BUSYBOX}", stdin="echo shed") == "shed\n"
     assert "name: settings" in installed("podshed render")
     installed("podshed action run -f action.yaml")
@@ -85,7 +63,7 @@ def test_each_command_works_outside_the_checkout(origin, wheel, source, cluster,
 
 
 def test_the_manuals_way_to_plain_manifests_needs_no_helm(argocd_image, cluster, tmp_path):
-    [function] = re.findall(r"(?m)^helm\(\) .*$", (CHECKOUT / "docs/install.md").read_text())
+    [function] = re.findall(r"(?m)^helm\(\) .*$", (CHECKOUT / "docs/reference/install.md").read_text())
     (tmp_path / "containers.conf").write_text(PODMAN_CONFIG)
     run("podman", "pull", "--quiet", "--tls-verify=false", argocd_image)
     cluster.cleanup.callback(run, "podman", "rmi", "--force", argocd_image)

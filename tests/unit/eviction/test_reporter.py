@@ -7,7 +7,7 @@ from podshed.eviction.schedule import Due
 from podshed.policy.rules import Terms
 from tests.unit.pods import NOON, at
 
-MANUAL = Path(__file__).parents[3] / "docs" / "eviction.md"
+MANUAL = Path(__file__).parents[3] / "docs/reference/eviction.md"
 RELEASED = "kept template hold pause dry-run brake turn rate workload surge replacement budget refused rights"
 
 

@@ -102,8 +102,8 @@ spec:
                       message: the selector is empty, which would match every object
                 mergeStrategy:
                   description: >-
-                    The kind of patch; strategic if unset. With json, a document lists its operations
-                    under the key patch.
+                    The kind of patch; strategic if unset, which custom resources don't take. With json, a
+                    document lists its operations under the key patch.
                   type: string
                   enum: [strategic, merge, json]
                 setOwnerReference:

@@ -45,6 +45,7 @@ spec:
                     node: {type: string}
                     workload: {type: string, description: KIND/NAME. A pod with no controller has none.}
                 images:
+                  description: Each image that the pod ran while it was marked.
                   type: array
                   items:
                     type: object
@@ -60,6 +61,7 @@ spec:
                 moreUsers: {type: boolean, description: There was no room for all of them.}
                 sessionCount: {type: integer, description: It includes those that aren't listed.}
                 sessions:
+                  description: Each has the fields of its mark.
                   type: array
                   items:
                     type: object
@@ -111,7 +113,7 @@ spec:
                       reason: {type: string}
                       value: {type: string}
                       until: {type: string, format: date-time}
-                omittedEvents: {type: integer}
+                omittedEvents: {type: integer, description: How many events had no room.}
                 fate: {type: string, description: "evicted, deleted or cleared. Absent while the pod is marked."}
                 closed: {type: string, format: date-time, description: "When the pod was gone, or cleared."}
             progress:

@@ -25,10 +25,14 @@ _RELOAD_SECONDS = 2
 _WARM_SECONDS = 30
 
 log = structlog.get_logger()
-CALLS = Counter("podshed_function_calls_total", "Calls, by how they ended.", ["result"])
+CALLS = Counter(
+    "podshed_function_calls_total",
+    "Calls that succeeded, failed, or ended in an error of podshed.",
+    ["result"],
+)
 SECONDS = Histogram(
     "podshed_function_call_seconds",
-    "Time from a call's arrival to its result, by whether its pod was already running.",
+    "Time from a call's arrival to its result, in a warm or a cold pod.",
     ["start"],
     buckets=(0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60),
 )

@@ -25,7 +25,9 @@ _REMEMBERED = 20_000
 _BUSY_SPELL_SECONDS = 600
 _ABOUT_THE_MESSAGE = (400, 413, 422)
 
-_RESULTS = Counter("podshed_notifications", "Notifications, by what came of them.", ["receiver", "result"])
+_RESULTS = Counter(
+    "podshed_notifications", "Notifications that were sent or dropped.", ["receiver", "result"]
+)
 _WAITING = Gauge("podshed_notifications_waiting", "Notifications that are yet to be sent.", ["receiver"])
 _FAILING = Gauge(
     "podshed_receiver_failing", "1 while the last request to a receiver has failed.", ["receiver"]

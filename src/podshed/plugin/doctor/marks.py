@@ -20,7 +20,8 @@ SAMPLE_SIZE = 200
 _CALLS_AT_ONCE = 4
 _EXEMPT = (
     "Exempt the accounts podshed-recorder and podshed-evicter from the rule, or bring the pods into line "
-    "with it: see docs/clusters.md. Until then, sessions there are deferred, or with strict refused."
+    "with it: see docs/reference/clusters.md. Until then, sessions there are deferred, "
+    "or with strict refused."
 )
 
 
@@ -93,7 +94,8 @@ def judge_marking(trials: Sequence[Trial], workloads: int, deferred: Sequence[De
         return Finding(
             "warning",
             f"the recorder did not answer in {some_of(unseen)}, so sessions there go unrecorded",
-            "Look for terms in the webhook's namespaceSelector, as AKS adds them: see docs/clusters.md.",
+            "Look for terms in the webhook's namespaceSelector, as AKS adds them: "
+            "see docs/reference/clusters.md.",
         )
     if others:
         error = others[0].error

@@ -143,7 +143,8 @@ async def check_audit_feed(installation: Installation) -> Finding:
         return Finding(
             "off",
             "so a session's end is seen late while its node has another stream open",
-            "For exact ends, set audit.secretName and forward the audit log: see docs/sessions.md.",
+            "For exact ends, set audit.secretName and forward the audit log: "
+            "see docs/reference/audit-feed.md.",
         )
     probe = await installation.probe
     if probe.error.status == 403 and not probe.recorder_answered:
@@ -170,5 +171,5 @@ def judge_late_feed(latest: datetime | None, home: str, now: datetime) -> Findin
         "warning",
         missing,
         "A cloud's feed takes minutes, so run this again later. If nothing has come by then, check the "
-        f"sender's address and token (docs/sessions.md), and {read_logs(home, 'recorder')}.",
+        f"sender's address and token (docs/reference/audit-feed.md), and {read_logs(home, 'recorder')}.",
     )

@@ -20,7 +20,7 @@ async def check_witness(installation: Installation) -> Finding:
             "off",
             "nobody is told at the terminal, changes aren't listed, and without an audit feed a session ends "
             "only when its whole node has none",
-            "Set witness.enabled, which is recommended. See docs/witness.md.",
+            "Set witness.enabled, which is recommended. See docs/reference/witness.md.",
         )
     if GUARD not in enforced(*await guards_in(installation)):
         message = f"the admission policy {GUARD} is not enforced, so the evicter could run any code in pods"
@@ -39,7 +39,7 @@ def judge_witnesses(image: str, pods: list[Pod]) -> Finding:
         "warning",
         f"it has failed in {some_of(troubled)}. In the first, {troubles[troubled[0]]}",
         "Set witness.image to a static busybox that every node can pull without a login, and exempt the "
-        "evicter from admission rules on pods/ephemeralcontainers. See docs/witness.md.",
+        "evicter from admission rules on pods/ephemeralcontainers. See docs/reference/witness.md.",
     )
 
 

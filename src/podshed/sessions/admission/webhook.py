@@ -41,7 +41,11 @@ _PATIENCE_SECONDS = 9.0
 _DEFERRAL_SECONDS = 2.0
 _TOO_SLOW = "the API server was too slow, as when another admission webhook hangs"
 
-_ADMISSIONS = Counter("podshed_admissions", "Attempts to enter a pod, by what came of them.", ["result"])
+_ADMISSIONS = Counter(
+    "podshed_admissions",
+    "Attempts to enter a pod: recorded, ignored, no-pod, dry-run, claimed, quarantined or failed.",
+    ["result"],
+)
 _SECONDS = Histogram("podshed_admission_seconds", "Time that recording adds to a request.")
 for _result in ("recorded", "ignored", "no-pod", "dry-run", "claimed", "quarantined", "failed"):
     _ADMISSIONS.labels(_result)

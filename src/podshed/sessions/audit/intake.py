@@ -31,7 +31,9 @@ _BODIES_AT_ONCE = 2
 _PODS_AT_ONCE = 8  # well below the writer's own limit, so that a backlog never makes an exec wait
 _DOCTOR_SECONDS = 1
 
-_RECORDS = Counter("podshed_audit_records", "Audit records received, by what they were.", ["result"])
+_RECORDS = Counter(
+    "podshed_audit_records", "Audit records received: accepted, unrelated or unreadable.", ["result"]
+)
 _REQUESTS = Counter("podshed_audit_requests", "Requests to /audit, by the status of the answer.", ["code"])
 for _result in asdict(Tally()):
     _RECORDS.labels(_result)

@@ -34,7 +34,7 @@ _NODE_NAME = re.compile(rb'^kubelet_node_name\{node="([^"]*)"', re.MULTILINE)
 _UNREACHABLE = "it can't be reached"
 _STREAM_KINDS: tuple[Kind, ...] = ("exec", "attach")
 
-_READS = Counter("podshed_kubelet_reads", "Reads of a kubelet's count of open streams.", ["result"])
+_READS = Counter("podshed_kubelet_reads", "Reads of a kubelet's open streams: ok or failed.", ["result"])
 _READS.labels("ok")
 _READS.labels("failed")
 

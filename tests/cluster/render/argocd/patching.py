@@ -1,4 +1,4 @@
-"""Adding podshed to repo-server, as docs/argocd.md tells an operator to."""
+"""Adding podshed to repo-server, as docs/tasks/argocd.md tells an operator to."""
 
 import json
 import shutil
