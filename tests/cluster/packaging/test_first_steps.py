@@ -33,7 +33,8 @@ def load(image, name, cluster, folder):
 @pytest.mark.lengthy
 def test_the_first_steps_end_with_a_clean_pod_and_its_history(installation, cluster, wheel, tmp_path):
     run("helm", "package", CHART_SOURCE, "--destination", tmp_path)
-    shutil.unpack_archive(tmp_path / f"podshed-{__version__}.tgz", tmp_path / "charts")
+    (tmp_path / "charts").mkdir()
+    run("tar", "-xf", tmp_path / f"podshed-{__version__}.tgz", "-C", tmp_path / "charts")
     shutil.copytree(CHECKOUT / "examples/first-steps", tmp_path / "examples/first-steps")
     load(installation.image, f"podshed:{__version__}", cluster, tmp_path)
     load(BUSYBOX, "busybox:1.37.0-musl", cluster, tmp_path)
