@@ -10,9 +10,10 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import partial
 from itertools import count
-from typing import Any
 
+from bench import soak_faults
 from bench.report import Row
+from bench.soak_faults import Object, Visit
 from devtools.processes import Process
 from devtools.shell import say
 from tests.cluster.harness import (
@@ -32,7 +33,6 @@ from tests.cluster.harness.node import process_of
 from tests.cluster.harness.nodes import several_nodes
 from tests.cluster.harness.traffic import repeating
 
-Object = dict[str, Any]
 REPLICAS = {"web": 3, "solo": 1}
 PEOPLE = 2
 # Like any server that rolls out without errors, it goes on until its Service has dropped it.
@@ -42,16 +42,6 @@ SERVER = build.container(
     readinessProbe={"httpGet": {"port": 8080}, "periodSeconds": 1, "timeoutSeconds": 5},
 )
 RESTARTED = "kubectl.kubernetes.io/restartedAt"
-
-
-@dataclass
-class Visit:
-    user: str
-    pod: Object
-    opened: datetime
-    closed: datetime
-    was_cut: bool
-    was_rolled_over: bool
 
 
 @dataclass
@@ -89,20 +79,14 @@ class Soak:
         return self.installation.signal(victims[0](), signal.SIGKILL)
 
     def strays(self) -> list[str]:
-        """Pods that are still marked, have no owner, or are one too many."""
-        found = []
-        for app, replicas in REPLICAS.items():
-            pods = self.cluster.list("pods", f"app={app}")
-            clean = [
-                p for p in pods if p["metadata"].get("ownerReferences") and "podshed" not in str(labels(p))
-            ]
-            found += [name_of(pod) for pod in pods if pod not in clean[:replicas]]
-        return found
+        return [
+            name
+            for app, replicas in REPLICAS.items()
+            for name in soak_faults.strays(self.cluster.list("pods", f"app={app}"), replicas)
+        ]
 
     def unrecorded(self, visits: list[Visit]) -> list[str]:
-        records = [record["spec"] for record in self.cluster.list("podrecords")]
-        known = {(spec["pod"]["uid"], each["user"]) for spec in records for each in spec.get("sessions", ())}
-        return [each.user for each in visits if (each.pod["metadata"]["uid"], each.user) not in known]
+        return soak_faults.unrecorded(visits, self.cluster.list("podrecords"))
 
     def _some_pod(self) -> Object:
         pods: list[Object] = wait_until(lambda: [pod for pod in self.cluster.list("pods") if is_ready(pod)])
@@ -141,9 +125,7 @@ def measure(scale: float) -> Iterator[Row]:
         tries = sum(map(len, visited))
         yield Row("Soak: shells that didn't open", f"{tries - len(visits)} of {tries}")
         yield _none("Soak: failed requests", [each for each in requests if each], len(requests))
-        yield _none(
-            "Soak: shells that were cut", [v.user for v in visits if _is_ours(v, evicted)], len(visits)
-        )
+        yield _none("Soak: shells that were cut", soak_faults.cut(visits, evicted), len(visits))
         yield _none("Soak: sessions missing from the history", soak.unrecorded(visits), len(visits))
         yield _none("Soak: stray pods", soak.strays(), len(cluster.list("pods")))
         yield Row("Soak: growth of any process's peak memory", f"{growth:.1f} MB", "under 1 MB", growth < 1)
@@ -167,12 +149,6 @@ def _ask(address: str) -> str:
     except Exception as error:
         return f"{datetime.now(UTC):%T.%f} {address}: {error!r}"
     return ""
-
-
-def _is_ours(visit: Visit, evicted: dict[str, datetime]) -> bool:
-    """A rollout cuts shells with or without podshed."""
-    at = evicted.get(name_of(visit.pod))
-    return bool(at and visit.opened < at < visit.closed) or (visit.was_cut and not visit.was_rolled_over)
 
 
 def _peaks(installation: Installation) -> list[tuple[Process, float]]:
