@@ -59,3 +59,18 @@ print("pygments" in sys.modules, __import__("rich").__name__)
 """
     *line, has_pygments, name = python(script)
     assert ("KeyError" in "".join(line), has_pygments, name) == (True, "False", "rich")
+
+
+@pytest.mark.parametrize("command", ["status", "history", "doctor", "evicter", "fn run -- true"])
+def test_a_command_starts_without_loading_the_systems_authorities(command, python, tmp_path, monkeypatch):
+    monkeypatch.setenv("KUBECONFIG", str(tmp_path / "absent"))
+    for name in ("KUBERNETES_SERVICE_HOST", "PODSHED_BROKER"):
+        monkeypatch.delenv(name, raising=False)
+    script = f"""
+from podshed.cli.main import main
+sys.argv = ["podshed", *{command.split()}]
+try: main()
+except SystemExit: pass
+print(trusted(sys.modules["aiohttp.connector"]._SSL_CONTEXT_VERIFIED))
+"""
+    assert python(script)[-1] == "0"
